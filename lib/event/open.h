@@ -1,0 +1,37 @@
+/* From a spec to open perf events. This runs in the opener, which has the privileges. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buf.h"
+#include "event/event.h"
+
+struct pt_opened {
+	int fd; /* Disabled. */
+	/* On a hybrid machine the attr differs between CPUs, and so may the layout. */
+	struct pt_event event;
+};
+
+/* What has been learnt of one spec: its resolved source and the request that was granted. */
+struct pt_plan;
+
+/* `pid` is -1 for the whole machine, or a process that has yet to call exec: the event then covers
+ * it and its children from that call on. Returns 0 or -ENOMEM. */
+int pt_plan_new(const struct pt_spec *spec, pid_t pid, struct pt_plan **ret);
+void pt_plan_free(struct pt_plan *plan);
+PT_DEFINE_AUTO(pt_plan);
+
+/* Opens the event on one CPU, stepping down from the richest request on refusal. Every event has
+ * IDENTIFIER, sample_id_all, CLOCK_MONOTONIC and the read_format TOTAL_TIME_ENABLED,
+ * TOTAL_TIME_RUNNING and LOST. Returns 1, or 0 if the event does not apply to that CPU, or -errno
+ * with the cause and the cure in `err` and `ret->event` unavailable. -EINVAL is for a wrong spec
+ * only, -ENODEV for an offline CPU only. */
+int pt_plan_open(struct pt_plan *plan, unsigned cpu, struct pt_opened *ret, struct pt_error *err);
+
+/* Opens the dummy event that owns a CPU's ring and alone carries its sideband. The ring wakes its
+ * reader when it holds `watermark_bytes`. Returns 1 or -errno, as above. */
+int pt_sideband_open(pid_t pid, unsigned cpu, uint32_t watermark_bytes, struct pt_opened *ret,
+		     struct pt_error *err);
+
+/* Appends an event's outcome, attr and branch capabilities as lines for people. */
+void pt_event_describe(const struct pt_event *event, struct pt_buf *out);
