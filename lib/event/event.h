@@ -44,6 +44,12 @@ struct pt_event {
 /* Zeroes `event` and fills in all that follows from `attr`. */
 void pt_event_init(struct pt_event *event, const char *name, const struct perf_event_attr *attr);
 
+static inline bool pt_attr_is_timer(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
+						    attr->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
 /* Whether its branch stacks are a history of branches, rather than a call stack or absent. */
 static inline bool pt_event_has_branches(const struct pt_event *event)
 {
