@@ -1,0 +1,1 @@
+cfi_compiler_sources = privsep/cfi/compile.h
