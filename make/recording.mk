@@ -1,0 +1,8 @@
+libperf_a_SOURCES += \
+	lib/perf/cursor.h \
+	lib/perf/encode.c \
+	lib/perf/ids.c lib/perf/ids.h \
+	lib/perf/names.c \
+	lib/perf/record.c
+libsource_a_SOURCES += \
+	lib/source/sideband_queue.c lib/source/sideband_queue.h

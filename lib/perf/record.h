@@ -8,6 +8,11 @@
 #define PT_RECORD_MAX_BYTES 65536
 #define PT_NO_PID UINT32_MAX
 
+/* The fields that sample_id_all appends to every record but a sample, a word each. */
+#define PT_TRAILER_FIELDS                                                              \
+	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
+	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
+
 /* All that decides how one event's records are laid out. A plain value. */
 struct pt_layout {
 	uint64_t sample_type, read_format, branch_sample_type;
@@ -108,7 +113,7 @@ struct pt_sample {
 struct pt_sideband {
 	uint32_t type;
 	uint16_t misc;
-	uint32_t pid, tid; /* From the body if it has them, else from the trailer. */
+	uint32_t pid, tid; /* From the body if it has them, else the trailer, else PT_NO_PID. */
 	uint32_t cpu;
 	uint64_t time_ns, id;
 	union {
@@ -117,7 +122,7 @@ struct pt_sideband {
 			uint32_t major, minor;
 			uint64_t inode, generation; /* 0 if not given. */
 			struct pt_build_id build_id;
-			uint32_t prot, flags;
+			uint32_t prot, flags; /* A plain MMAP tells only of PROT_EXEC. */
 			const char *path;
 		} mmap;
 		struct {
