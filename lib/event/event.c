@@ -7,16 +7,13 @@
 static enum pt_call_graph call_graph_of(const struct perf_event_attr *attr)
 {
 	const uint64_t stack_copy = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-	bool has_callchain = attr->sample_type & PERF_SAMPLE_CALLCHAIN;
 
 	if ((attr->sample_type & PERF_SAMPLE_BRANCH_STACK) &&
 	    (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK))
 		return PT_CALL_GRAPH_LBR;
-	/* Frame pointers can stand in for unwind tables only if the kernel walked them. */
 	if ((attr->sample_type & stack_copy) == stack_copy)
-		return has_callchain && !attr->exclude_callchain_user ? PT_CALL_GRAPH_AUTO
-								      : PT_CALL_GRAPH_DWARF;
-	return has_callchain ? PT_CALL_GRAPH_FP : PT_CALL_GRAPH_NO;
+		return PT_CALL_GRAPH_AUTO;
+	return attr->sample_type & PERF_SAMPLE_CALLCHAIN ? PT_CALL_GRAPH_FP : PT_CALL_GRAPH_NO;
 }
 
 void pt_event_init(struct pt_event *event, const char *name, const struct perf_event_attr *attr)

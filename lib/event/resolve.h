@@ -1,0 +1,21 @@
+/* Looks up on this machine the names in an event's source and cgroup. A name that the machine does
+ * not know is -ENOENT. */
+#pragma once
+
+#include "config/trigger.h"
+#include "perf/abi.h"
+
+/* The part of an attr that says what is counted. */
+struct pt_target {
+	uint32_t type;
+	uint64_t config, config1, config2;
+	/* A uprobe's file, held so that every CPU probes the one whose symbols were read; or -1. */
+	int file;
+};
+
+/* The caller closes `ret->file`. */
+int pt_target_resolve(const struct pt_trigger *trigger, const char *source, struct pt_target *ret,
+		      struct pt_error *err);
+
+/* Returns a descriptor for PERF_FLAG_PID_CGROUP, or -errno. */
+int pt_cgroup_open(const char *path, struct pt_error *err);
