@@ -320,7 +320,7 @@ int pt_sideband_open(pid_t pid, unsigned cpu, uint32_t watermark_bytes, struct p
 	attr.sample_period = 1;
 	attr.exclude_kernel = attr.exclude_hv = 1; /* It then takes the least privilege. */
 	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
-	attr.cgroup = attr.ksymbol = 1;
+	attr.build_id = attr.cgroup = attr.ksymbol = 1;
 	attr.watermark = 1;
 	attr.wakeup_watermark = watermark_bytes;
 

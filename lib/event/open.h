@@ -2,9 +2,19 @@
 #pragma once
 
 #include <sys/types.h>
+#include <unistd.h>
 
 #include "base/buf.h"
 #include "event/event.h"
+
+#define PT_CGROUP_MOUNT "/sys/fs/cgroup"
+
+/* The root of cgroup v2, whose inode numbers samples carry. Beside v1 it is mounted lower down. */
+static inline const char *pt_cgroup_root(void)
+{
+	bool beside_v1 = access(PT_CGROUP_MOUNT "/unified/cgroup.controllers", F_OK) == 0;
+	return beside_v1 ? PT_CGROUP_MOUNT "/unified" : PT_CGROUP_MOUNT;
+}
 
 struct pt_opened {
 	int fd; /* Disabled. */

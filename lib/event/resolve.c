@@ -7,11 +7,10 @@
 #include <sys/stat.h>
 
 #include "base/parse.h"
+#include "event/open.h"
 #include "event/pmu.h"
 #include "event/symbol.h"
 #include "perf/sys.h"
-
-#define CGROUP_ROOT "/sys/fs/cgroup"
 
 static int resolve_tracepoint(const struct pt_trigger *trigger, struct pt_target *target,
 			      struct pt_error *err)
@@ -121,15 +120,12 @@ int pt_target_resolve(const struct pt_trigger *trigger, const char *source, stru
 
 int pt_cgroup_open(const char *path, struct pt_error *err)
 {
-	const char *root = access(CGROUP_ROOT "/unified/cgroup.controllers", F_OK) == 0
-				   ? CGROUP_ROOT "/unified"
-				   : CGROUP_ROOT;
 	PT_SCOPED(pt_buf) folder = { 0 };
 
-	if (pt_skip_prefix(path, CGROUP_ROOT "/"))
+	if (pt_skip_prefix(path, PT_CGROUP_MOUNT "/"))
 		pt_buf_add_text(&folder, path);
 	else
-		pt_buf_printf(&folder, "%s/%s", root, path + strspn(path, "/"));
+		pt_buf_printf(&folder, "%s/%s", pt_cgroup_root(), path + strspn(path, "/"));
 	if (folder.error)
 		return pt_fail_memory(err);
 
