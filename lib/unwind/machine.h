@@ -1,0 +1,26 @@
+/* What unwinding must know of an architecture. Registers go by their DWARF numbers. */
+#pragma once
+
+#include "symbol/cfi.h"
+
+#define PT_MACHINE_MAX_REGISTERS 33
+
+/* On both, a frame pointer points at a record of two words: the caller's frame pointer, and the
+ * return address. */
+#define PT_FRAME_RECORD_BYTES 16
+
+struct pt_machine {
+	struct pt_cfi_registers registers;
+	uint8_t pc;				       /* Also the highest number. */
+	uint8_t sample_bits[PT_MACHINE_MAX_REGISTERS]; /* Of sample_regs_user. */
+	/* The kernel's signal frame holds the registers from this offset on, in these words. */
+	uint16_t signal_offset;
+	uint8_t signal_words[PT_MACHINE_MAX_REGISTERS];
+	uint64_t return_mask; /* The bits of a return address that are address. */
+	/* The record is at the top of the frame, so that a frame pointer gives the CFA, and a
+	 * function that keeps one says so in its rule. Otherwise it may lie anywhere in the frame,
+	 * and rules go by the stack pointer regardless. */
+	bool record_below_cfa;
+};
+
+extern const struct pt_machine pt_machine_x86_64, pt_machine_aarch64;
