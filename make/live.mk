@@ -1,0 +1,11 @@
+libperf_a_SOURCES += lib/perf/ring.c lib/perf/ring.h
+libopener_a_SOURCES += lib/opener/opener.c lib/opener/privileges.c lib/opener/protocol.h
+
+# Not among noinst_LIBRARIES, which every program links.
+EXTRA_LIBRARIES = libopenerd.a
+CLEANFILES += libopenerd.a
+libopenerd_a_SOURCES = privsep/opener.c privsep/opener.h privsep/opener_scan.c privsep/opener_scan.h
+
+pkglibexec_PROGRAMS += perftap-opener
+perftap_opener_SOURCES = privsep/opener_main.c
+perftap_opener_LDADD = libopenerd.a $(LDADD)

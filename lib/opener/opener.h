@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "config/config.h"
+#include "event/open.h"
 
 struct pt_opener;
 
@@ -23,5 +23,29 @@ const struct pt_config *pt_opener_config(const struct pt_opener *opener);
 int pt_opener_files_socket(const struct pt_opener *opener);
 
 /* Raises this process's limits on descriptors and locked memory as far as it may, then gives up
- * every capability for good. Call it after pt_opener_new and before any thread. */
+ * every capability for good: no program that it runs gets any either. The user stays, and root
+ * without capabilities still owns root's files, so a service should run as a user of its own.
+ * Call it after pt_opener_new and before any thread. */
 int pt_drop_privileges(struct pt_error *err);
+
+/* The rest is for the live source. Each gives -EPIPE, and says so, once the opener has died. */
+
+pid_t pt_opener_target(const struct pt_opener *opener);
+
+/* Reads the config again, as a draft that the opener owns. Until pt_opener_settle makes it the
+ * config in force or drops it, events are opened from the draft. */
+int pt_opener_draft(struct pt_opener *opener, const struct pt_config **ret, struct pt_error *err);
+void pt_opener_settle(struct pt_opener *opener, bool keep);
+
+/* As pt_plan_open, for the config's event of that index, and as pt_sideband_open. */
+int pt_opener_open_event(struct pt_opener *opener, size_t index, unsigned cpu,
+			 struct pt_opened *ret, struct pt_error *err);
+int pt_opener_open_sideband(struct pt_opener *opener, unsigned cpu, uint32_t watermark_bytes,
+			    struct pt_opened *ret, struct pt_error *err);
+
+/* A scan of cgroups and processes comes in pieces of a few milliseconds' work each. Ask for the
+ * first or the next, wait until the socket is readable, as it also is once the opener has died,
+ * and take it. Taking appends records of pt_scan_layout, and returns 1 if more follow, else 0. */
+int pt_opener_scan_ask(struct pt_opener *opener, bool first, struct pt_error *err);
+int pt_opener_scan_socket(const struct pt_opener *opener);
+int pt_opener_scan_take(struct pt_opener *opener, struct pt_buf *records, struct pt_error *err);
