@@ -9,3 +9,7 @@ libopenerd_a_SOURCES = privsep/opener.c privsep/opener.h privsep/opener_scan.c p
 pkglibexec_PROGRAMS += perftap-opener
 perftap_opener_SOURCES = privsep/opener_main.c
 perftap_opener_LDADD = libopenerd.a $(LDADD)
+
+libsource_a_SOURCES += lib/source/live.c lib/source/live_cpu.c lib/source/live_cpu.h \
+	lib/source/live_scan.c lib/source/live_scan.h lib/source/live_setup.c \
+	lib/source/live_state.h

@@ -1,0 +1,302 @@
+#include <stdio.h>
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "source/live_state.h"
+
+/* Counters and CPUs are surveyed at the first pass after this long: at each wakeup of an idle
+ * reader with windows of a second, so that it needs no wakeup of its own. */
+#define SURVEY_NS (900 * PT_NS_PER_MS)
+#define WAIT_MAX_NS (2 * PT_NS_PER_S)
+
+/* Among the descriptors waited for. The rings follow. */
+enum { WAIT_WAKE, WAIT_OPENER, WAIT_RINGS };
+
+/* The two clocks are slewed alike, so their difference changes only in jumps. */
+static void follow_wall_clock(struct pt_source *source)
+{
+	int64_t before_ns = pt_now_ns(), wall_ns = pt_clock_ns(CLOCK_REALTIME);
+	int64_t after_ns = pt_now_ns(), then_ns = wall_ns - source->wall_offset_ns;
+	const int64_t leeway_ns = PT_NS_PER_MS;
+
+	if (then_ns < before_ns - leeway_ns || then_ns > after_ns + leeway_ns)
+		source->wall_offset_ns = wall_ns - after_ns;
+}
+
+static int take_sideband(struct pt_live *live, struct pt_live_cpu *cpu,
+			 const struct perf_event_header *record)
+{
+	const struct pt_id *id = pt_ids_find(&live->ids, record);
+	struct pt_sideband sideband;
+
+	if (!id || pt_sideband_decode(&id->layout, record, &sideband) < 0) {
+		live->source.totals.malformed++;
+		return 0;
+	}
+	switch (sideband.type) {
+	case PERF_RECORD_LOST: /* It sums all events, and the last drops never get one. */
+		cpu->crowded = true;
+		return 0;
+	case PERF_RECORD_LOST_SAMPLES:
+		live->source.totals.lost_samples += sideband.lost.count;
+		return 0;
+	case PERF_RECORD_THROTTLE:
+		if (id->event != PT_NO_EVENT)
+			live->source.events.items[id->event].throttled++;
+		return 0;
+	case PERF_RECORD_UNTHROTTLE:
+		return 0;
+	default:
+		return pt_live_scan_observe(&live->scan, &sideband)
+			       ?: pt_sideband_queue_push(&live->queue, &sideband);
+	}
+}
+
+static int read_sideband(struct pt_live *live, struct pt_live_cpu *cpu)
+{
+	const struct pt_ring *ring = &cpu->outlet.ring;
+	uint64_t at = cpu->outlet.sideband_at, end = pt_ring_head(ring);
+	int r = 0;
+
+	while (at != end && r >= 0) {
+		const struct perf_event_header *header = pt_ring_peek(ring, at, end);
+
+		if (pt_unlikely(!header)) {
+			live->scan.wanted = true;
+			break;
+		}
+		at += header->size;
+		if (header->type != PERF_RECORD_SAMPLE)
+			r = take_sideband(live, cpu, pt_ring_record(ring, header, &live->scratch));
+	}
+	cpu->outlet.sideband_at = end;
+	return r;
+}
+
+static int read_samples(struct pt_live *live, struct pt_live_cpu *cpu, struct pt_sink *sink)
+{
+	struct pt_source_totals *totals = &live->source.totals;
+	struct pt_ring *ring = &cpu->outlet.ring;
+	uint64_t at = ring->tail, end = cpu->samples_end;
+	int r = 0;
+
+	while (at != end && r >= 0) {
+		const struct perf_event_header *record = pt_ring_peek(ring, at, end);
+		struct pt_sample sample;
+
+		if (pt_unlikely(!record)) {
+			totals->malformed++;
+			break;
+		}
+		at += record->size;
+		if (record->type != PERF_RECORD_SAMPLE)
+			continue;
+
+		record = pt_ring_record(ring, record, &live->scratch);
+		const struct pt_id *id = pt_ids_find(&live->ids, record);
+		if (pt_likely(id && id->event != PT_NO_EVENT &&
+			      pt_sample_decode(&id->layout, record, &sample) == 0))
+			r = sink->sample(sink, id->event, &id->layout, &sample);
+		else
+			totals->malformed++;
+	}
+	totals->record_bytes += end - ring->tail;
+	cpu->crowded |= pt_ring_release(ring, end);
+	return r;
+}
+
+/* Every sample up to the first heads is older than the clock's reading, and all the sideband that
+ * is older than that lies before the second heads, in whichever ring. So sideband alone is sorted,
+ * and samples are read in place. */
+int pt_live_pass(struct pt_live *live, struct pt_sink *sink)
+{
+	uint64_t complete_ns = pt_now_ns();
+	int r = 0;
+
+	follow_wall_clock(&live->source);
+	pt_for_each(cpu, &live->cpus)
+		cpu->samples_end = pt_ring_head(&cpu->outlet.ring);
+	live->handed_ns = pt_now_ns();
+	pt_for_each(cpu, &live->cpus)
+		if ((r = read_sideband(live, cpu)) < 0)
+			return r;
+
+	r = pt_sideband_queue_flush(&live->queue, live->stopped ? UINT64_MAX : live->handed_ns, sink);
+	if (r < 0)
+		return r;
+	if (!live->queue.heap.count)
+		pt_sideband_queue_clear(&live->queue); /* A scan made it large. */
+
+	pt_for_each(cpu, &live->cpus) {
+		r = read_samples(live, cpu, sink);
+		if (r >= 0 && (cpu->crowded || live->stopped))
+			r = pt_live_count(live, cpu, sink);
+		if (r < 0)
+			return r;
+	}
+	return sink->advance(sink, complete_ns);
+}
+
+int pt_live_count(struct pt_live *live, struct pt_live_cpu *cpu, struct pt_sink *sink)
+{
+	struct pt_counter gained;
+	int r = 0;
+
+	cpu->crowded = false;
+	if (pt_tap_read(&cpu->outlet.owner, &gained)) {
+		/* A CPU may have left and come back unseen. Its events' clocks then stand still. */
+		if (!gained.enabled_ns && !live->one_command)
+			cpu->gone = true;
+		if (gained.lost) {
+			live->scan.wanted = true;
+			r = sink->lost(sink, PT_NO_EVENT, live->handed_ns, gained.lost);
+		}
+	}
+	pt_for_each(tap, &cpu->taps) {
+		if (r < 0 || tap->fresh || !pt_tap_read(tap, &gained))
+			continue;
+
+		struct pt_event *event = &live->source.events.items[tap->event];
+		event->lost += gained.lost;
+		/* A command's event also counts as enabled while the command runs elsewhere. */
+		if (!live->one_command) {
+			event->enabled_ns += gained.enabled_ns;
+			event->running_ns += gained.running_ns;
+		}
+		if (gained.lost)
+			r = sink->lost(sink, tap->event, live->handed_ns, gained.lost);
+	}
+	return r;
+}
+
+static int add_wait(struct pt_live *live, int fd)
+{
+	return pt_vec_push(&live->waits, (struct pollfd){ .fd = fd, .events = POLLIN });
+}
+
+/* One poll, and no epoll: a ring's readiness is a flag that whoever looks at it first clears. */
+static int wait_for_work(struct pt_live *live, uint64_t deadline_ns, int wake_fd,
+			 struct pt_error *err)
+{
+	live->waits.count = 0;
+	int r = add_wait(live, wake_fd) ?: add_wait(live, pt_opener_scan_socket(live->opener));
+	pt_for_each(cpu, &live->cpus)
+		r = r ?: add_wait(live, cpu->hung_up ? -1 : cpu->outlet.owner.fd);
+	if (r < 0)
+		return pt_fail_memory(err);
+
+	uint64_t now_ns = pt_now_ns();
+	uint64_t wait_ns = deadline_ns > now_ns ? pt_min(deadline_ns - now_ns, WAIT_MAX_NS) : 0;
+	struct timespec timeout = { wait_ns / PT_NS_PER_S, wait_ns % PT_NS_PER_S };
+	if (ppoll(live->waits.items, live->waits.count, &timeout, NULL) < 0 && errno != EINTR)
+		return pt_fail(err, pt_errno(), "cannot wait for samples: %m");
+
+	for (size_t i = 0; i < live->cpus.count; i++)
+		if (live->waits.items[WAIT_RINGS + i].revents & (POLLHUP | POLLERR))
+			live->cpus.items[i].hung_up = true;
+	if (live->waits.items[WAIT_OPENER].revents)
+		return pt_live_scan_take(&live->scan, live->opener, &live->queue, live->handed_ns,
+					 err);
+	return 0;
+}
+
+static int survey(struct pt_live *live, struct pt_sink *sink, struct pt_error *err)
+{
+	if (live->handed_ns < live->surveyed_ns + SURVEY_NS)
+		return 0;
+	live->surveyed_ns = live->handed_ns;
+	pt_for_each(cpu, &live->cpus) {
+		int r = pt_live_count(live, cpu, sink);
+		if (r < 0)
+			return pt_live_fail_sink(err, r);
+	}
+	return live->one_command ? 0 : pt_live_follow_cpus(live, sink, err);
+}
+
+static int pump(struct pt_source *source, struct pt_sink *sink, uint64_t deadline_ns, int wake_fd,
+		struct pt_error *err)
+{
+	struct pt_live *live = pt_live_of(source);
+	int r = 0;
+
+	if (live->drained)
+		return 0;
+	if (!live->stopped)
+		r = pt_live_scan_ask(&live->scan, live->opener, &live->queue, err)
+			    ?: wait_for_work(live, deadline_ns, wake_fd, err);
+	if (r < 0)
+		return r;
+
+	r = pt_live_pass(live, sink);
+	if (r < 0)
+		return pt_live_fail_sink(err, r);
+	live->drained = live->stopped;
+	return live->stopped ? 1 : survey(live, sink, err) ?: 1;
+}
+
+static void stop(struct pt_source *source)
+{
+	struct pt_live *live = pt_live_of(source);
+
+	/* Sideband last, so that no sample lacks its mappings. */
+	pt_for_each(cpu, &live->cpus)
+		pt_for_each(tap, &cpu->taps)
+			pt_tap_enable(tap, false);
+	pt_for_each(cpu, &live->cpus)
+		pt_tap_enable(&cpu->outlet.owner, false);
+	live->stopped = true;
+}
+
+static void release(struct pt_source *source)
+{
+	struct pt_live *live = pt_live_of(source);
+
+	pt_for_each(cpu, &live->cpus)
+		pt_live_cpu_close(cpu, &live->ids);
+	pt_for_each(origin, &live->origins)
+		free(origin->source);
+	pt_vec_clear(&live->cpus);
+	pt_vec_clear(&live->origins);
+	pt_vec_clear(&live->waits);
+	pt_vec_clear(&source->events);
+	pt_ids_clear(&live->ids);
+	pt_sideband_queue_clear(&live->queue);
+	pt_live_scan_clear(&live->scan);
+	free(live);
+}
+
+int pt_live_open(struct pt_opener *opener, bool tolerant, struct pt_source **ret,
+		 struct pt_error *err)
+{
+	static const struct pt_source_ops ops = { .pump = pump, .stop = stop, .free = release };
+	struct pt_live *live = calloc(1, sizeof(*live));
+	struct utsname machine;
+
+	if (!live)
+		return pt_fail_memory(err);
+
+	PT_AUTO(pt_source) source = &live->source;
+	*source = (struct pt_source){
+		.ops = &ops, .live = true, .arch = PT_ARCH_NATIVE, .progress = -1
+	};
+	if (uname(&machine) == 0) {
+		snprintf(source->host, sizeof(source->host), "%s", machine.nodename);
+		snprintf(source->release, sizeof(source->release), "%s", machine.release);
+	}
+	follow_wall_clock(source);
+	live->opener = opener;
+	live->one_command = pt_opener_target(opener) != -1;
+	live->tolerant = tolerant;
+	live->surveyed_ns = pt_now_ns();
+
+	int r = pt_live_start(live, err);
+	if (r < 0)
+		return r;
+	*ret = PT_MOVE(source);
+	return 0;
+}
+
+int pt_live_set_feed(struct pt_source *source, int listen_fd, struct pt_error *err)
+{
+	return listen_fd < 0 ? 0 : pt_fail(err, -ENOSYS, "this build takes no feed");
+}

@@ -1,0 +1,58 @@
+/* The live source's inside. live.c reads; live_setup.c decides what is open where. */
+#pragma once
+
+#include <poll.h>
+
+#include "source/live.h"
+#include "source/live_cpu.h"
+#include "source/live_scan.h"
+
+#define PT_NO_SPEC SIZE_MAX
+
+/* Where the event of the same index came from. */
+struct pt_live_origin {
+	size_t spec;  /* Its index in the config in force, or PT_NO_SPEC. */
+	char *source; /* NULL for the feed. */
+};
+
+struct pt_live {
+	struct pt_source source;
+	struct pt_opener *opener;
+	bool one_command; /* Its exec enables the events, and they outlast a CPU's absence. */
+	bool tolerant;
+	bool stopped, drained;
+
+	PT_VEC(struct pt_live_origin) origins;
+	PT_VEC(struct pt_live_cpu) cpus;
+	struct pt_cpus refused; /* Online, but it has failed to open since it came. */
+	struct pt_ids ids;
+	size_t ring_wanted, ring_size, ring_least;
+
+	struct pt_sideband_queue queue;
+	uint64_t handed_ns; /* Sideband has been handed over up to here. */
+	struct pt_live_scan scan;
+	uint64_t surveyed_ns;
+	PT_VEC(struct pollfd) waits;
+	struct pt_ring_scratch scratch;
+};
+
+static inline struct pt_live *pt_live_of(struct pt_source *source)
+{
+	return pt_container_of(source, struct pt_live, source);
+}
+
+static inline int pt_live_fail_sink(struct pt_error *err, int code)
+{
+	return code == -ENOMEM ? pt_fail_memory(err)
+			       : pt_fail(err, code, "cannot count samples: %s", strerror(-code));
+}
+
+/* Hands over all that the rings hold. */
+int pt_live_pass(struct pt_live *live, struct pt_sink *sink);
+/* Adds a CPU's counters to the totals, and reports its losses. */
+int pt_live_count(struct pt_live *live, struct pt_live_cpu *cpu, struct pt_sink *sink);
+
+/* Opens the config's events on the online CPUs, scans /proc and starts sampling. */
+int pt_live_start(struct pt_live *live, struct pt_error *err);
+/* Leaves the CPUs that have gone offline and takes up those that have come. */
+int pt_live_follow_cpus(struct pt_live *live, struct pt_sink *sink, struct pt_error *err);
