@@ -16,6 +16,7 @@
 #include "base/spawn.h"
 #include "event/open.h"
 #include "opener/files.h"
+#include "opener/opener.h"
 #include "opener/protocol.h"
 #include "privsep/opener_scan.h"
 
@@ -92,7 +93,7 @@ static void commit(struct edition *current, struct edition *draft)
 {
 	for (size_t i = 0; current->config && i < draft->config->n_events; i++)
 		for (size_t j = 0; !draft->plans[i] && j < current->config->n_events; j++)
-			if (pt_spec_equal(&draft->config->events[i], &current->config->events[j]))
+			if (pt_same_spec(&draft->config->events[i], &current->config->events[j]))
 				draft->plans[i] = PT_MOVE(current->plans[j]);
 	edition_clear(current);
 	*current = *draft;
@@ -106,8 +107,8 @@ static int open_event(struct events *events, size_t index, unsigned cpu, struct 
 
 	if (!edition->config || index >= edition->config->n_events)
 		return pt_fail(err, -EPROTO, "the config has no event number %zu", index);
-	if (!edition->plans[index] &&
-	    pt_plan_new(&edition->config->events[index], events->target, &edition->plans[index]) < 0)
+	if (!edition->plans[index] && pt_plan_new(&edition->config->events[index], events->target,
+						  &edition->plans[index]) < 0)
 		return pt_fail_memory(err);
 	return pt_plan_open(edition->plans[index], cpu, ret, err);
 }
@@ -236,7 +237,8 @@ int pt_opener_main(int argc, char **argv)
 	if (!specs)
 		return EXIT_FAILURE;
 	if (!parse_options(argc, argv, specs, &events) || !has_sockets()) {
-		pt_log(LOG_ERR, "this is a part of perftapd and perftap, which start it themselves");
+		pt_log(LOG_ERR,
+		       "this is a part of perftapd and perftap, which start it themselves");
 		return 2;
 	}
 

@@ -48,8 +48,9 @@ static int fail_to_reach(struct pt_opener *opener, int code, struct pt_error *er
 						 "cannot go on without it; start perftap again",
 			       WTERMSIG(opener->status), strsignal(WTERMSIG(opener->status)));
 	return pt_fail(err, -EPIPE,
-		       PT_OPENER_PROGRAM " exited with status %d, and sampling cannot go on without "
-					 "it; start perftap again",
+		       PT_OPENER_PROGRAM
+		       " exited with status %d, and sampling cannot go on without "
+		       "it; start perftap again",
 		       WEXITSTATUS(opener->status));
 }
 
@@ -65,7 +66,8 @@ static int take(struct pt_opener *opener, enum pt_opener_socket socket, struct p
 {
 	struct pt_opener_reply reply;
 
-	ssize_t size = pt_message_receive(opener->sockets[socket], &reply, sizeof(reply), &ret->fd, 1);
+	ssize_t size =
+		pt_message_receive(opener->sockets[socket], &reply, sizeof(reply), &ret->fd, 1);
 	if (size < 0)
 		return fail_to_reach(opener, (int)size, err);
 	if (size != sizeof(reply)) {

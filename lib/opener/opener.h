@@ -37,6 +37,12 @@ pid_t pt_opener_target(const struct pt_opener *opener);
 int pt_opener_draft(struct pt_opener *opener, const struct pt_config **ret, struct pt_error *err);
 void pt_opener_settle(struct pt_opener *opener, bool keep);
 
+/* Whether an event can stay open across a reload. Both sides must agree on it. */
+static inline bool pt_same_spec(const struct pt_spec *a, const struct pt_spec *b)
+{
+	return memcmp((const void *)a, (const void *)b, sizeof(*a)) == 0;
+}
+
 /* As pt_plan_open, for the config's event of that index, and as pt_sideband_open. */
 int pt_opener_open_event(struct pt_opener *opener, size_t index, unsigned cpu,
 			 struct pt_opened *ret, struct pt_error *err);

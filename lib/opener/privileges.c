@@ -31,7 +31,8 @@ int pt_drop_privileges(struct pt_error *err)
 	cap_t none = cap_init();
 	if (!none)
 		return pt_fail_memory(err);
-	int r = cap_set_proc(none) < 0 ? pt_fail(err, pt_errno(), "cannot drop capabilities: %m") : 0;
+	int r = cap_set_proc(none) < 0 ? pt_fail(err, pt_errno(), "cannot drop capabilities: %m")
+				       : 0;
 	cap_free(none);
 	return r;
 }

@@ -32,7 +32,8 @@ static inline uint64_t pt_ring_head(const struct pt_ring *ring)
 static inline const struct perf_event_header *pt_ring_peek(const struct pt_ring *ring, uint64_t at,
 							   uint64_t end)
 {
-	const struct perf_event_header *header = (const void *)(ring->data + (at & (ring->size - 1)));
+	const struct perf_event_header *header =
+		(const void *)(ring->data + (at & (ring->size - 1)));
 	size_t size = header->size;
 
 	return pt_likely(size && size % 8 == 0 && size <= end - at) ? header : NULL;

@@ -10,7 +10,11 @@
 #define WAIT_MAX_NS (2 * PT_NS_PER_S)
 
 /* Among the descriptors waited for. The rings follow. */
-enum { WAIT_WAKE, WAIT_OPENER, WAIT_RINGS };
+enum {
+	WAIT_WAKE,
+	WAIT_OPENER,
+	WAIT_RINGS
+};
 
 /* The two clocks are slewed alike, so their difference changes only in jumps. */
 static void follow_wall_clock(struct pt_source *source)
@@ -121,7 +125,8 @@ int pt_live_pass(struct pt_live *live, struct pt_sink *sink)
 		if ((r = read_sideband(live, cpu)) < 0)
 			return r;
 
-	r = pt_sideband_queue_flush(&live->queue, live->stopped ? UINT64_MAX : live->handed_ns, sink);
+	r = pt_sideband_queue_flush(&live->queue, live->stopped ? UINT64_MAX : live->handed_ns,
+				    sink);
 	if (r < 0)
 		return r;
 	if (!live->queue.heap.count)
@@ -139,18 +144,15 @@ int pt_live_pass(struct pt_live *live, struct pt_sink *sink)
 
 int pt_live_count(struct pt_live *live, struct pt_live_cpu *cpu, struct pt_sink *sink)
 {
-	struct pt_counter gained;
+	struct pt_counter gained = { 0 };
 	int r = 0;
 
 	cpu->crowded = false;
-	if (pt_tap_read(&cpu->outlet.owner, &gained)) {
-		/* A CPU may have left and come back unseen. Its events' clocks then stand still. */
-		if (!gained.enabled_ns && !live->one_command)
-			cpu->gone = true;
-		if (gained.lost) {
-			live->scan.wanted = true;
-			r = sink->lost(sink, PT_NO_EVENT, live->handed_ns, gained.lost);
-		}
+	if (!pt_tap_read(&cpu->outlet.owner, &gained) || gained.enabled_ns)
+		cpu->still = false;
+	if (gained.lost) {
+		live->scan.wanted = true;
+		r = sink->lost(sink, PT_NO_EVENT, live->handed_ns, gained.lost);
 	}
 	pt_for_each(tap, &cpu->taps) {
 		if (r < 0 || tap->fresh || !pt_tap_read(tap, &gained))

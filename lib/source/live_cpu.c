@@ -110,7 +110,8 @@ static uint64_t samples_per_s(const struct pt_event *event)
 		events_per_s = PT_NS_PER_S;
 	else if (attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT &&
 		 attr->type != PERF_TYPE_BREAKPOINT && attr->sample_period >= 1000)
-		events_per_s = 4 * PT_NS_PER_S; /* A counter of the CPU's; a probe has no such period. */
+		events_per_s =
+			4 * PT_NS_PER_S; /* A counter of the CPU's; a probe has no such period. */
 	return events_per_s / pt_max(attr->sample_period, 1) + 1;
 }
 
@@ -153,8 +154,8 @@ size_t pt_ring_size_holding(uint64_t bytes)
 
 size_t pt_ring_size_auto(const struct pt_ring_demand *demand, size_t n_cpus)
 {
-	size_t size = pt_ring_size_holding(
-		pt_min(demand->bytes_per_s / 1000 * SLACK_MS, AUTO_MAX_BYTES));
+	size_t size =
+		pt_ring_size_holding(pt_min(demand->bytes_per_s / 1000 * SLACK_MS, AUTO_MAX_BYTES));
 
 	while (size * n_cpus > AUTO_MAX_TOTAL_BYTES)
 		size /= 2;

@@ -1,6 +1,7 @@
 #include "source/live_scan.h"
 
 #include <poll.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "opener/protocol.h"

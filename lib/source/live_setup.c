@@ -33,7 +33,8 @@ static int read_online(struct pt_cpus *ret, struct pt_error *err)
 	PT_SCOPED(pt_buf) text = { 0 };
 
 	int r = pt_sys_read(ONLINE_PATH, &text) ?: pt_cpus_parse(pt_buf_text(&text), ret);
-	return r < 0 ? pt_fail(err, -EIO, "cannot read " ONLINE_PATH ": %s; mount /sys", strerror(-r))
+	return r < 0 ? pt_fail(err, -EIO, "cannot read " ONLINE_PATH ": %s; mount /sys",
+			       strerror(-r))
 		     : 0;
 }
 
@@ -97,7 +98,8 @@ static int open_tap(struct pt_live *live, struct pt_live_cpu *cpu, size_t spec, 
 static int direct(const struct pt_tap *tap, const struct pt_outlet *outlet, struct pt_error *err)
 {
 	int r = pt_sys_event_ioctl(tap->fd, PERF_EVENT_IOC_SET_OUTPUT, outlet->owner.fd);
-	return r < 0 ? pt_fail(err, -EIO, "cannot direct an event to its ring: %s", strerror(-r)) : 0;
+	return r < 0 ? pt_fail(err, -EIO, "cannot direct an event to its ring: %s", strerror(-r))
+		     : 0;
 }
 
 static int direct_fresh_taps(struct pt_live_cpu *cpu, struct pt_error *err)
@@ -199,7 +201,7 @@ static int open_changes(struct pt_live *live, const struct pt_config *config, st
 			change->event = live->source.events.items[known];
 			change->stays_open =
 				change->event.state == PT_EVENT_RUNNING &&
-				pt_spec_equal(spec, &old->events[live->origins.items[known].spec]);
+				pt_same_spec(spec, &old->events[live->origins.items[known].spec]);
 		}
 		int r = change->stays_open ? 0 : open_event(live, spec, i, change, err);
 		if (r < 0)
@@ -241,7 +243,7 @@ struct ring_sizes {
 };
 
 /* Opens spare rings, unless those in use will do. */
-static int prepare_rings(struct pt_live *live, const struct changes *changes,
+static int prepare_rings(struct pt_live *live, struct changes *changes,
 			 struct ring_sizes *ret, struct pt_error *err)
 {
 	uint64_t configured = changes->config->ring_bytes;
@@ -264,7 +266,8 @@ static int prepare_rings(struct pt_live *live, const struct changes *changes,
 		return 0;
 
 	size_t size = ret->wanted;
-	int r = open_spares(live, &size, usable ? pt_min(2 * live->ring_size, size) : ret->least, err);
+	int r = open_spares(live, &size, usable ? pt_min(2 * live->ring_size, size) : ret->least,
+			    err);
 	if (r == 0)
 		ret->size = size;
 	else if (r != -ENOBUFS || !usable)
@@ -306,7 +309,7 @@ static void adopt_spares(struct pt_live *live, const struct ring_sizes *sizes)
 			pt_outlet_close(&cpu->outlet, &live->ids);
 			cpu->outlet = cpu->spare;
 			cpu->spare = (struct pt_outlet){ 0 };
-			cpu->gone = false; /* The old owner's clock stood still, rightly. */
+			cpu->still = false;
 		}
 	}
 	live->ring_wanted = sizes->wanted;
@@ -314,7 +317,7 @@ static void adopt_spares(struct pt_live *live, const struct ring_sizes *sizes)
 	live->ring_size = sizes->size;
 }
 
-static bool stays_open(const struct changes *changes, uint32_t event)
+static bool stays_open(struct changes *changes, uint32_t event)
 {
 	pt_for_each(change, changes)
 		if (change->index == event)
@@ -332,7 +335,7 @@ static int drain(struct pt_live *live, struct pt_sink *sink, struct pt_error *er
 }
 
 /* Hands over the last of the events that end, and of the rings that do. */
-static int retire(struct pt_live *live, const struct changes *changes, struct pt_sink *sink,
+static int retire(struct pt_live *live, struct changes *changes, struct pt_sink *sink,
 		  struct pt_error *err)
 {
 	pt_for_each(cpu, &live->cpus)
@@ -378,7 +381,8 @@ static int apply(struct pt_live *live, const struct pt_config *config, struct pt
 	PT_SCOPED(changes) changes = { 0 };
 	struct ring_sizes sizes = { 0 };
 
-	int r = open_changes(live, config, &changes, err) ?: prepare_rings(live, &changes, &sizes, err);
+	int r = open_changes(live, config, &changes, err)
+			?: prepare_rings(live, &changes, &sizes, err);
 	if (r < 0) {
 		pt_for_each(change, &changes)
 			close_taps(live, change->index, true);
@@ -474,7 +478,8 @@ static void add_cpu(struct pt_live *live, unsigned number)
 	}
 	pt_live_cpu_close(&cpu, &live->ids);
 	if (r != -ENODEV) {
-		pt_log(LOG_WARNING, "CPU %u is online, but is not sampled: %s", number, err.message);
+		pt_log(LOG_WARNING, "CPU %u is online, but is not sampled: %s", number,
+		       err.message);
 		live->refused.bits[number / 64] |= UINT64_C(1) << (number % 64);
 	}
 }
@@ -488,7 +493,9 @@ int pt_live_follow_cpus(struct pt_live *live, struct pt_sink *sink, struct pt_er
 	if (read_online(&online, NULL) < 0)
 		return 0;
 	pt_for_each(cpu, &live->cpus) {
-		cpu->gone |= !pt_cpus_has(&online, cpu->number);
+		/* One that left and came back unseen shows only by its clocks. */
+		cpu->gone |= cpu->still || !pt_cpus_has(&online, cpu->number);
+		cpu->still = true;
 		any_gone |= cpu->gone;
 		if (cpu->gone)
 			pt_log(LOG_INFO, "CPU %u went offline", cpu->number);
