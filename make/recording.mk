@@ -7,4 +7,12 @@ libperf_a_SOURCES += \
 	lib/perf/record.c \
 	lib/perf/writer.c lib/perf/writer.h
 libsource_a_SOURCES += \
+	lib/source/deferred.c lib/source/deferred.h \
+	lib/source/framer.c lib/source/framer.h \
+	lib/source/metadata.c lib/source/metadata.h \
+	lib/source/pipe.c lib/source/pipe.h \
+	lib/source/recording.c \
+	lib/source/replay.c lib/source/replay.h \
+	lib/source/replay_file.c \
+	lib/source/replay_pipe.c \
 	lib/source/sideband_queue.c lib/source/sideband_queue.h

@@ -6,3 +6,6 @@
 
 /* `path` may be "-" for standard input. */
 int pt_recording_open(const char *path, struct pt_source **ret, struct pt_error *err);
+
+/* The same from a descriptor, which stays the caller's. `name` is for messages. */
+int pt_recording_open_fd(const char *name, int fd, struct pt_source **ret, struct pt_error *err);
