@@ -1,15 +1,16 @@
 #include "privsep/opener_scan.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
-#include <mntent.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/parse.h"
+#include "event/open.h"
 #include "opener/protocol.h"
 #include "perf/encode.h"
 
@@ -35,33 +36,16 @@ void pt_scan_clear(struct pt_scan *scan)
 	scan->error = 0;
 }
 
-/* Samples carry IDs from the hierarchy that has the perf_event controller. */
-static bool find_cgroup_root(char root[PATH_MAX])
-{
-	FILE *mounts = setmntent("/proc/self/mounts", "re");
-	char line[2 * PATH_MAX];
-	struct mntent mount;
-
-	root[0] = '\0';
-	while (mounts && getmntent_r(mounts, &mount, line, sizeof(line)))
-		if ((pt_streq(mount.mnt_type, "cgroup") && hasmntopt(&mount, "perf_event")) ||
-		    (pt_streq(mount.mnt_type, "cgroup2") && !root[0]))
-			snprintf(root, PATH_MAX, "%s", mount.mnt_dir);
-	if (mounts)
-		endmntent(mounts);
-	return root[0];
-}
-
 void pt_scan_start(struct pt_scan *scan)
 {
-	char root[PATH_MAX];
+	char *roots[] = { (char *)pt_cgroup_root(), NULL };
+	struct statfs mount;
 
 	pt_scan_clear(scan);
-	if (find_cgroup_root(root)) {
-		scan->cgroups = fts_open((char *[]){ root, NULL },
-					 FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT | FTS_XDEV, NULL);
-		scan->cgroup_root_length = strlen(root);
-	}
+	scan->cgroup_root_length = strlen(roots[0]);
+	if (statfs(roots[0], &mount) == 0 && mount.f_type == CGROUP2_SUPER_MAGIC)
+		scan->cgroups =
+			fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT | FTS_XDEV, NULL);
 	if (!scan->skip_processes && !(scan->processes = opendir("/proc")))
 		scan->error = pt_errno();
 	scan->skip_processes = false;

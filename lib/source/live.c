@@ -1,4 +1,6 @@
+#include <poll.h>
 #include <stdio.h>
+#include <sys/epoll.h>
 #include <sys/utsname.h>
 
 #include "base/clock.h"
@@ -8,13 +10,6 @@
  * reader with windows of a second, so that it needs no wakeup of its own. */
 #define SURVEY_NS (900 * PT_NS_PER_MS)
 #define WAIT_MAX_NS (2 * PT_NS_PER_S)
-
-/* Among the descriptors waited for. The rings follow. */
-enum {
-	WAIT_WAKE,
-	WAIT_OPENER,
-	WAIT_RINGS
-};
 
 /* The two clocks are slewed alike, so their difference changes only in jumps. */
 static void follow_wall_clock(struct pt_source *source)
@@ -109,40 +104,8 @@ static int read_samples(struct pt_live *live, struct pt_live_cpu *cpu, struct pt
 	return r;
 }
 
-/* Every sample up to the first heads is older than the clock's reading, and all the sideband that
- * is older than that lies before the second heads, in whichever ring. So sideband alone is sorted,
- * and samples are read in place. */
-int pt_live_pass(struct pt_live *live, struct pt_sink *sink)
-{
-	uint64_t complete_ns = pt_now_ns();
-	int r = 0;
-
-	follow_wall_clock(&live->source);
-	pt_for_each(cpu, &live->cpus)
-		cpu->samples_end = pt_ring_head(&cpu->outlet.ring);
-	live->handed_ns = pt_now_ns();
-	pt_for_each(cpu, &live->cpus)
-		if ((r = read_sideband(live, cpu)) < 0)
-			return r;
-
-	r = pt_sideband_queue_flush(&live->queue, live->stopped ? UINT64_MAX : live->handed_ns,
-				    sink);
-	if (r < 0)
-		return r;
-	if (!live->queue.heap.count)
-		pt_sideband_queue_clear(&live->queue); /* A scan made it large. */
-
-	pt_for_each(cpu, &live->cpus) {
-		r = read_samples(live, cpu, sink);
-		if (r >= 0 && (cpu->crowded || live->stopped))
-			r = pt_live_count(live, cpu, sink);
-		if (r < 0)
-			return r;
-	}
-	return sink->advance(sink, complete_ns);
-}
-
-int pt_live_count(struct pt_live *live, struct pt_live_cpu *cpu, struct pt_sink *sink)
+/* Adds a CPU's counters to the totals, and reports its losses. */
+static int count(struct pt_live *live, struct pt_live_cpu *cpu, struct pt_sink *sink)
 {
 	struct pt_counter gained = { 0 };
 	int r = 0;
@@ -171,69 +134,117 @@ int pt_live_count(struct pt_live *live, struct pt_live_cpu *cpu, struct pt_sink 
 	return r;
 }
 
-static int add_wait(struct pt_live *live, int fd)
+/* Every sample up to the first heads is older than the clock's reading, and all the sideband that
+ * is older than that lies before the second heads, in whichever ring. So sideband alone is sorted,
+ * and samples are read in place. */
+static int pass(struct pt_live *live, bool count_all, struct pt_sink *sink)
 {
-	return pt_vec_push(&live->waits, (struct pollfd){ .fd = fd, .events = POLLIN });
+	uint64_t complete_ns = pt_now_ns();
+	int r = 0;
+
+	follow_wall_clock(&live->source);
+	pt_for_each(cpu, &live->cpus)
+		cpu->samples_end = pt_ring_head(&cpu->outlet.ring);
+	live->handed_ns = pt_now_ns();
+	pt_for_each(cpu, &live->cpus)
+		if ((r = read_sideband(live, cpu)) < 0)
+			return r;
+
+	r = pt_sideband_queue_flush(&live->queue, live->stopped ? UINT64_MAX : live->handed_ns,
+				    sink);
+	if (r < 0)
+		return r;
+	if (!live->queue.heap.count)
+		pt_sideband_queue_clear(&live->queue); /* A scan made it large. */
+
+	pt_for_each(cpu, &live->cpus) {
+		r = read_samples(live, cpu, sink);
+		if (r >= 0 && (cpu->crowded || count_all))
+			r = count(live, cpu, sink);
+		if (r < 0)
+			return r;
+	}
+	r = live->feed ? pt_feed_deliver(live->feed, &live->source, live->handed_ns, sink) : 0;
+	return r < 0 ? r : sink->advance(sink, complete_ns);
 }
 
-/* One poll, and no epoll: a ring's readiness is a flag that whoever looks at it first clears. */
+int pt_live_pass(struct pt_live *live, bool count_all, struct pt_sink *sink, struct pt_error *err)
+{
+	int r = pass(live, count_all, sink);
+
+	if (r == -ENOMEM)
+		return pt_fail_memory(err);
+	return r < 0 ? pt_fail(err, r, "cannot count samples: %s", strerror(-r)) : 0;
+}
+
 static int wait_for_work(struct pt_live *live, uint64_t deadline_ns, int wake_fd,
 			 struct pt_error *err)
 {
-	live->waits.count = 0;
-	int r = add_wait(live, wake_fd) ?: add_wait(live, pt_opener_scan_socket(live->opener));
-	pt_for_each(cpu, &live->cpus)
-		r = r ?: add_wait(live, cpu->hung_up ? -1 : cpu->outlet.owner.fd);
-	if (r < 0)
-		return pt_fail_memory(err);
-
+	enum {
+		WAKE,
+		RINGS,
+		FEED,
+		OPENER
+	};
+	struct pollfd waits[] = {
+		[WAKE] = { wake_fd, POLLIN },
+		[RINGS] = { live->wakeups, POLLIN },
+		[FEED] = { live->feed ? pt_feed_fd(live->feed) : -1, POLLIN },
+		[OPENER] = { pt_opener_scan_socket(live->opener), POLLIN },
+	};
 	uint64_t now_ns = pt_now_ns();
 	uint64_t wait_ns = deadline_ns > now_ns ? pt_min(deadline_ns - now_ns, WAIT_MAX_NS) : 0;
 	struct timespec timeout = { wait_ns / PT_NS_PER_S, wait_ns % PT_NS_PER_S };
-	if (ppoll(live->waits.items, live->waits.count, &timeout, NULL) < 0 && errno != EINTR)
+	struct epoll_event woken[64];
+
+	if (ppoll(waits, PT_COUNT(waits), &timeout, NULL) < 0 && errno != EINTR)
 		return pt_fail(err, pt_errno(), "cannot wait for samples: %m");
 
-	for (size_t i = 0; i < live->cpus.count; i++)
-		if (live->waits.items[WAIT_RINGS + i].revents & (POLLHUP | POLLERR))
-			live->cpus.items[i].hung_up = true;
-	if (live->waits.items[WAIT_OPENER].revents)
+	/* Looking at a ring clears its readiness, so this may name none. A pass reads them all. */
+	while (waits[RINGS].revents &&
+	       epoll_wait(live->wakeups, woken, PT_COUNT(woken), 0) == PT_COUNT(woken))
+		continue;
+	if (waits[FEED].revents)
+		pt_feed_receive(live->feed);
+	if (waits[OPENER].revents)
 		return pt_live_scan_take(&live->scan, live->opener, &live->queue, live->handed_ns,
 					 err);
 	return 0;
 }
 
-static int survey(struct pt_live *live, struct pt_sink *sink, struct pt_error *err)
+static int pump_last(struct pt_live *live, struct pt_sink *sink, struct pt_error *err)
 {
-	if (live->handed_ns < live->surveyed_ns + SURVEY_NS)
+	if (live->drained)
 		return 0;
-	live->surveyed_ns = live->handed_ns;
-	pt_for_each(cpu, &live->cpus) {
-		int r = pt_live_count(live, cpu, sink);
-		if (r < 0)
-			return pt_live_fail_sink(err, r);
-	}
-	return live->one_command ? 0 : pt_live_follow_cpus(live, sink, err);
+	if (live->feed)
+		pt_feed_receive(live->feed);
+
+	int r = pt_live_pass(live, true, sink, err);
+	live->drained = !live->feed || pt_feed_is_drained(live->feed);
+	return r ?: 1;
 }
 
 static int pump(struct pt_source *source, struct pt_sink *sink, uint64_t deadline_ns, int wake_fd,
 		struct pt_error *err)
 {
 	struct pt_live *live = pt_live_of(source);
-	int r = 0;
 
-	if (live->drained)
-		return 0;
-	if (!live->stopped)
-		r = pt_live_scan_ask(&live->scan, live->opener, &live->queue, err)
-			    ?: wait_for_work(live, deadline_ns, wake_fd, err);
+	if (live->stopped)
+		return pump_last(live, sink, err);
+
+	int r = pt_live_scan_ask(&live->scan, live->opener, &live->queue, err);
+	if (r == 0)
+		r = wait_for_work(live, deadline_ns, wake_fd, err);
 	if (r < 0)
 		return r;
 
-	r = pt_live_pass(live, sink);
-	if (r < 0)
-		return pt_live_fail_sink(err, r);
-	live->drained = live->stopped;
-	return live->stopped ? 1 : survey(live, sink, err) ?: 1;
+	bool survey = pt_now_ns() >= live->surveyed_ns + SURVEY_NS;
+	r = pt_live_pass(live, survey, sink, err);
+	if (r == 0 && survey && !live->one_command)
+		r = pt_live_follow_cpus(live, sink, err);
+	if (survey)
+		live->surveyed_ns = pt_now_ns();
+	return r ?: 1;
 }
 
 static void stop(struct pt_source *source)
@@ -246,6 +257,8 @@ static void stop(struct pt_source *source)
 			pt_tap_enable(tap, false);
 	pt_for_each(cpu, &live->cpus)
 		pt_tap_enable(&cpu->outlet.owner, false);
+	if (live->feed)
+		pt_feed_stop(live->feed);
 	live->stopped = true;
 }
 
@@ -259,11 +272,12 @@ static void release(struct pt_source *source)
 		free(origin->source);
 	pt_vec_clear(&live->cpus);
 	pt_vec_clear(&live->origins);
-	pt_vec_clear(&live->waits);
 	pt_vec_clear(&source->events);
 	pt_ids_clear(&live->ids);
 	pt_sideband_queue_clear(&live->queue);
 	pt_live_scan_clear(&live->scan);
+	pt_feed_free(live->feed);
+	pt_close(&live->wakeups);
 	free(live);
 }
 
@@ -290,6 +304,10 @@ int pt_live_open(struct pt_opener *opener, bool tolerant, struct pt_source **ret
 	live->one_command = pt_opener_target(opener) != -1;
 	live->tolerant = tolerant;
 	live->surveyed_ns = pt_now_ns();
+	live->feed_event = PT_NO_EVENT;
+	live->wakeups = epoll_create1(EPOLL_CLOEXEC);
+	if (live->wakeups < 0)
+		return pt_fail(err, pt_errno(), "cannot make an epoll descriptor: %m");
 
 	int r = pt_live_start(live, err);
 	if (r < 0)
@@ -300,5 +318,28 @@ int pt_live_open(struct pt_opener *opener, bool tolerant, struct pt_source **ret
 
 int pt_live_set_feed(struct pt_source *source, int listen_fd, struct pt_error *err)
 {
-	return listen_fd < 0 ? 0 : pt_fail(err, -ENOSYS, "this build takes no feed");
+	struct pt_live *live = pt_live_of(source);
+	bool first = live->feed_event == PT_NO_EVENT;
+	uint32_t index = first ? source->events.count : live->feed_event;
+	struct pt_feed *feed = NULL;
+
+	if (pt_vec_reserve(&source->events, 1) < 0 || pt_vec_reserve(&live->origins, 1) < 0) {
+		pt_close(&listen_fd);
+		return pt_fail_memory(err);
+	}
+	if (listen_fd < 0 && first)
+		return 0;
+	int r = listen_fd < 0 ? 0 : pt_feed_new(listen_fd, index, &feed, err);
+	if (r < 0)
+		return r;
+
+	if (first) {
+		pt_feed_describe(&source->events.items[source->events.count++]);
+		live->origins.items[live->origins.count++] = (struct pt_live_origin){ PT_NO_SPEC };
+		live->feed_event = index;
+	}
+	pt_feed_free(live->feed);
+	live->feed = feed;
+	source->events.items[index].state = feed ? PT_EVENT_RUNNING : PT_EVENT_STOPPED;
+	return 0;
 }

@@ -30,7 +30,6 @@ struct pt_live_cpu {
 	PT_VEC(struct pt_tap) taps;
 	uint64_t samples_end; /* Of this pass. */
 	bool crowded;	      /* Records may have been dropped since the counters were read. */
-	bool hung_up;	      /* The command has ended, and poll would say so for ever. */
 	bool still;	      /* Its events' clocks have not moved since the last survey. */
 	bool gone;	      /* It has been offline, which ends its events for good. */
 };

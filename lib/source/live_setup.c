@@ -1,6 +1,7 @@
 /* Starting is a reload from an empty config. All that can be refused is opened first, disabled, and
  * only then does anything change. */
 #include <stdio.h>
+#include <sys/epoll.h>
 
 #include "base/log.h"
 #include "source/live_state.h"
@@ -210,6 +211,18 @@ static int open_changes(struct pt_live *live, const struct pt_config *config, st
 	return 0;
 }
 
+static int open_outlet(struct pt_live *live, struct pt_outlet *outlet, unsigned cpu, size_t size,
+		       struct pt_error *err)
+{
+	/* By edge, as the ring of a command that has ended stays ready for ever. */
+	struct epoll_event edge = { .events = EPOLLIN | EPOLLET };
+
+	int r = pt_outlet_open(outlet, live->opener, cpu, size, &live->ids, err);
+	if (r == 0 && epoll_ctl(live->wakeups, EPOLL_CTL_ADD, outlet->owner.fd, &edge) < 0)
+		return pt_fail(err, pt_errno(), "cannot watch the ring of CPU %u: %m", cpu);
+	return r;
+}
+
 static void close_spares(struct pt_live *live)
 {
 	pt_for_each(cpu, &live->cpus)
@@ -224,8 +237,7 @@ static int open_spares(struct pt_live *live, size_t *size, size_t least, struct 
 
 		pt_for_each(cpu, &live->cpus) {
 			if (r == 0 && !cpu->gone)
-				r = pt_outlet_open(&cpu->spare, live->opener, cpu->number, *size,
-						   &live->ids, err);
+				r = open_outlet(live, &cpu->spare, cpu->number, *size, err);
 			if (r == -ENODEV) {
 				cpu->gone = true;
 				r = 0;
@@ -243,8 +255,8 @@ struct ring_sizes {
 };
 
 /* Opens spare rings, unless those in use will do. */
-static int prepare_rings(struct pt_live *live, struct changes *changes,
-			 struct ring_sizes *ret, struct pt_error *err)
+static int prepare_rings(struct pt_live *live, struct changes *changes, struct ring_sizes *ret,
+			 struct pt_error *err)
 {
 	uint64_t configured = changes->config->ring_bytes;
 	struct pt_ring_demand demand = { 0 };
@@ -325,15 +337,6 @@ static bool stays_open(struct changes *changes, uint32_t event)
 	return false;
 }
 
-static int drain(struct pt_live *live, struct pt_sink *sink, struct pt_error *err)
-{
-	int r = pt_live_pass(live, sink);
-
-	pt_for_each(cpu, &live->cpus)
-		r = r < 0 ? r : pt_live_count(live, cpu, sink);
-	return r < 0 ? pt_live_fail_sink(err, r) : 0;
-}
-
 /* Hands over the last of the events that end, and of the rings that do. */
 static int retire(struct pt_live *live, struct changes *changes, struct pt_sink *sink,
 		  struct pt_error *err)
@@ -343,7 +346,7 @@ static int retire(struct pt_live *live, struct changes *changes, struct pt_sink 
 			if (!tap->fresh && !stays_open(changes, tap->event))
 				pt_tap_enable(tap, false);
 
-	int r = drain(live, sink, err);
+	int r = pt_live_pass(live, true, sink, err);
 	for (uint32_t i = 0; i < live->origins.count; i++) {
 		if (live->origins.items[i].source && !stays_open(changes, i)) {
 			close_taps(live, i, false);
@@ -445,7 +448,7 @@ static int open_cpu(struct pt_live *live, struct pt_live_cpu *cpu, struct pt_err
 	int r = -ENOBUFS;
 
 	for (size_t size = live->ring_size; r == -ENOBUFS && size >= live->ring_least; size /= 2)
-		r = pt_outlet_open(&cpu->outlet, live->opener, cpu->number, size, &live->ids, err);
+		r = open_outlet(live, &cpu->outlet, cpu->number, size, err);
 
 	for (uint32_t i = 0; r >= 0 && i < live->origins.count; i++) {
 		size_t spec = live->origins.items[i].spec;
@@ -500,7 +503,7 @@ int pt_live_follow_cpus(struct pt_live *live, struct pt_sink *sink, struct pt_er
 		if (cpu->gone)
 			pt_log(LOG_INFO, "CPU %u went offline", cpu->number);
 	}
-	int r = any_gone ? drain(live, sink, err) : 0;
+	int r = any_gone ? pt_live_pass(live, true, sink, err) : 0;
 	if (r < 0)
 		return r;
 	remove_gone_cpus(live);

@@ -1,8 +1,7 @@
 /* The live source's inside. live.c reads; live_setup.c decides what is open where. */
 #pragma once
 
-#include <poll.h>
-
+#include "source/feed.h"
 #include "source/live.h"
 #include "source/live_cpu.h"
 #include "source/live_scan.h"
@@ -32,7 +31,9 @@ struct pt_live {
 	uint64_t handed_ns; /* Sideband has been handed over up to here. */
 	struct pt_live_scan scan;
 	uint64_t surveyed_ns;
-	PT_VEC(struct pollfd) waits;
+	int wakeups; /* An epoll descriptor for the rings. */
+	struct pt_feed *feed;
+	uint32_t feed_event; /* Or PT_NO_EVENT. */
 	struct pt_ring_scratch scratch;
 };
 
@@ -41,16 +42,8 @@ static inline struct pt_live *pt_live_of(struct pt_source *source)
 	return pt_container_of(source, struct pt_live, source);
 }
 
-static inline int pt_live_fail_sink(struct pt_error *err, int code)
-{
-	return code == -ENOMEM ? pt_fail_memory(err)
-			       : pt_fail(err, code, "cannot count samples: %s", strerror(-code));
-}
-
-/* Hands over all that the rings hold. */
-int pt_live_pass(struct pt_live *live, struct pt_sink *sink);
-/* Adds a CPU's counters to the totals, and reports its losses. */
-int pt_live_count(struct pt_live *live, struct pt_live_cpu *cpu, struct pt_sink *sink);
+/* Hands over all that the rings hold. Loss counters are read where a ring was full, or for all. */
+int pt_live_pass(struct pt_live *live, bool count_all, struct pt_sink *sink, struct pt_error *err);
 
 /* Opens the config's events on the online CPUs, scans /proc and starts sampling. */
 int pt_live_start(struct pt_live *live, struct pt_error *err);
