@@ -242,6 +242,14 @@ static void on_nudge(int fd, short what, void *context)
 	}
 }
 
+static const char *stream_type(const struct ticket *ticket)
+{
+	if (ticket->answer == PT_ANSWER_EVENTS)
+		return "text/event-stream";
+	return ticket->query.format == PT_FORMAT_FOLDED ? "text/plain; charset=utf-8"
+							: "application/x-ndjson";
+}
+
 static void subscribe(struct ticket *ticket)
 {
 	struct pt_dispatcher *dispatcher = ticket->dispatcher;
@@ -250,9 +258,7 @@ static void subscribe(struct ticket *ticket)
 	move(ticket, &dispatcher->due);
 	if (pt_answer_is_stream(ticket->answer)) {
 		dispatcher->subscribers++;
-		pt_client_start_stream(ticket->client, ticket->answer == PT_ANSWER_EVENTS
-							       ? "text/event-stream"
-							       : "application/x-ndjson");
+		pt_client_start_stream(ticket->client, stream_type(ticket));
 	}
 }
 

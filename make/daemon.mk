@@ -16,3 +16,18 @@ libdaemon_a_SOURCES = \
 	daemon/systemd.c daemon/systemd.h \
 	daemon/worker.c daemon/worker.h
 daemon_libs = libdaemon.a $(LDADD) $(EVENT_LIBS) $(SYSTEMD_LIBS)
+
+dist_man_MANS += docs/man/perftapd.8
+
+# Under the prefix, where systemd also looks. A distribution may set these on make's command line.
+systemdsystemunitdir = $(prefix)/lib/systemd/system
+sysusersdir = $(prefix)/lib/sysusers.d
+
+systemdsystemunit_DATA = systemd/perftap.service
+dist_systemdsystemunit_DATA = systemd/perftap.socket
+dist_sysusers_DATA = systemd/sysusers.d/perftap.conf
+CLEANFILES += systemd/perftap.service
+EXTRA_DIST += systemd/perftap.service.in
+
+systemd/%.service: systemd/%.service.in Makefile
+	$(AM_V_GEN)$(MKDIR_P) systemd && $(SED) 's|[@]bindir@|$(bindir)|g' $< >$@
