@@ -1,0 +1,30 @@
+# All of perftap but its main file, for the unit tests too. It is no part of LDADD.
+EXTRA_LIBRARIES = libcli.a
+CLEANFILES += libcli.a
+libcli_a_SOURCES = \
+	cli/backend.c cli/backend.h \
+	cli/child.c cli/child.h \
+	cli/client.c cli/client.h \
+	cli/command.h \
+	cli/compare.c cli/compare.h \
+	cli/diff.c \
+	cli/grid.c cli/grid.h \
+	cli/json.c cli/json.h \
+	cli/keys.c cli/keys.h \
+	cli/local.c \
+	cli/options.c \
+	cli/output.c cli/output.h \
+	cli/page.c cli/page.h \
+	cli/relatives.c cli/relatives.h \
+	cli/remote.c \
+	cli/render.c cli/render.h \
+	cli/report.c \
+	cli/screen.c cli/screen.h \
+	cli/status.c \
+	cli/tail.c \
+	cli/top.c
+cli_libs = libcli.a $(LDADD) $(EVENT_LIBS) $(NCURSES_LIBS)
+
+dist_man_MANS += docs/man/perftap.1
+bashcompletiondir = $(datadir)/bash-completion/completions
+dist_bashcompletion_DATA = cli/completion/perftap

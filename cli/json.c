@@ -1,0 +1,50 @@
+#include "cli/json.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <time.h>
+
+#include "base/log.h"
+
+uint64_t pt_json_time_ms(const json_t *object, const char *key)
+{
+	struct tm utc = { 0 };
+
+	const char *fraction = strptime(pt_json_text(object, key), "%Y-%m-%dT%H:%M:%S", &utc);
+	return fraction ? timegm(&utc) * 1000 + lround(strtod(fraction, NULL) * 1000) : 0;
+}
+
+int pt_json_parse(const struct pt_buf *text, json_t **ret, struct pt_error *err)
+{
+	json_error_t error;
+
+	*ret = json_loadb(pt_buf_text(text), text->size, 0, &error);
+	return *ret ? 0 : pt_fail(err, -EPROTO, "cannot read the reply: %s", error.text);
+}
+
+json_t *pt_json_peek(const struct pt_buf *text, const char *key)
+{
+	char pattern[32];
+
+	/* No string holds this, as its quotes would be escaped. */
+	int length = snprintf(pattern, sizeof(pattern), "\"%s\":", key);
+	const char *found = strstr(pt_buf_text(text), pattern);
+	if (!found)
+		return NULL;
+	return json_loads(found + length, JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, NULL);
+}
+
+void pt_warnings_log(const struct pt_reply *reply)
+{
+	const json_t *warning;
+	size_t i;
+
+	for (i = 0; i < reply->n_warnings; i++)
+		pt_log(LOG_WARNING, "%s", reply->warnings[i].message);
+	if (!reply->content_type || !pt_skip_prefix(reply->content_type, "application/json"))
+		return;
+
+	json_auto_t *warnings = pt_json_peek(&reply->body, "warnings");
+	json_array_foreach(warnings, i, warning)
+		pt_log(LOG_WARNING, "%s", pt_json_text(warning, "message"));
+}
