@@ -1,5 +1,5 @@
 # Not in noinst_LIBRARIES, which every program links.
-EXTRA_LIBRARIES = libdaemon.a
+EXTRA_LIBRARIES += libdaemon.a
 CLEANFILES += libdaemon.a
 libdaemon_a_SOURCES = \
 	daemon/bounds.h \
