@@ -16,3 +16,9 @@ libsource_a_SOURCES += \
 	lib/source/replay_file.c \
 	lib/source/replay_pipe.c \
 	lib/source/sideband_queue.c lib/source/sideband_queue.h
+
+check_PROGRAMS += tests/tools/synth
+tests_tools_synth_LDADD = libperf.a libbase.a $(DW_LIBS) $(XXHASH_LIBS)
+
+unit_tests += tests/unit/corpus
+EXTRA_DIST += tests/unit/replay.h

@@ -45,8 +45,8 @@ static int scan_sideband(struct stream *stream, const struct perf_event_header *
 	int r = pt_replay_scan_sideband(replay, record);
 
 	stream->newer.bytes += replay->queue.bytes - before;
-	if (stream->overflowed && replay->queue.bytes > before &&
-	    pt_sideband_queue_due(&replay->queue, stream->replay.delivered_ns))
+	if (stream->overflowed && replay->delivered_ns && replay->queue.bytes > before &&
+	    pt_sideband_queue_due(&replay->queue, replay->delivered_ns))
 		pt_replay_warn(replay, "the recording is too far out of order for a pipe, so some "
 				       "samples may be misattributed; read it from a file");
 	return r;
