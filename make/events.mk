@@ -14,3 +14,25 @@ libevents_a_SOURCES += \
 	lib/event/refusal.c lib/event/refusal.h \
 	lib/event/resolve.c lib/event/resolve.h \
 	lib/event/symbol.c lib/event/symbol.h
+unit_tests += tests/unit/config tests/unit/uprobe_symbol
+
+pkgsysconfdir = $(sysconfdir)/perftap
+dist_pkgsysconf_DATA = conf/perftap.conf
+examplesdir = $(docdir)/examples
+dist_examples_DATA = \
+	conf/examples/compiler-profile.conf \
+	conf/examples/frame-pointers.conf \
+	conf/examples/io.conf \
+	conf/examples/stalls.conf
+dist_man_MANS += docs/man/perftap.conf.5
+
+EXTRA_DIST += docs/config.md \
+	tests/fake/__init__.py tests/fake/abi.py tests/fake/event.py tests/fake/kernel.py \
+	tests/fake/machines.py tests/fake/ring.py \
+	tests/hardware/test_branch_hardware.py tests/rig/known_edges.py \
+	tests/system/test_events.py tests/system/test_machines.py tests/system/test_vendors.py \
+	tests/workloads/known_edges.c
+
+.PHONY: check-hardware
+check-hardware: all
+	cd $(srcdir) && PERFTAP_BUILD=$(abs_builddir) /usr/bin/python3 -B -m pytest tests/hardware
