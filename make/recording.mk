@@ -20,5 +20,6 @@ libsource_a_SOURCES += \
 check_PROGRAMS += tests/tools/synth
 tests_tools_synth_LDADD = libperf.a libbase.a $(DW_LIBS) $(XXHASH_LIBS)
 
-unit_tests += tests/unit/corpus
+unit_tests += tests/unit/corpus tests/unit/record tests/unit/recording
 EXTRA_DIST += tests/unit/replay.h
+EXTRA_DIST += docs/recordings.md

@@ -171,10 +171,9 @@ int pt_replay_deliver(struct pt_replay *replay, const struct perf_event_header *
 		return 0;
 	}
 
-	if (pt_likely(pt_replay_time_is_known(sample.time_ns)))
-		replay->delivered_ns = sample.time_ns;
-	else
+	if (pt_unlikely(!pt_replay_time_is_known(sample.time_ns)))
 		sample.time_ns = pt_max(replay->delivered_ns, replay->advanced_ns);
+	replay->delivered_ns = sample.time_ns;
 
 	if (pt_unlikely(pt_sideband_queue_due(&replay->queue, sample.time_ns))) {
 		int r = pt_replay_flush_sideband(replay, sample.time_ns);

@@ -67,6 +67,8 @@ PT_INLINE uint64_t pt_replay_scan_sample(struct pt_replay *replay,
 
 		if (pt_replay_time_is_known(time_ns))
 			replay->scanned_ns = time_ns;
+	} else if (id && !replay->scanned_ns) {
+		replay->scanned_ns = 1; /* Without times, the recording starts here. */
 	}
 	return replay->scanned_ns;
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <pthread.h>
-#include <signal.h>
 #include <unistd.h>
 
 #include "base/io.h"
@@ -108,15 +107,16 @@ static void *feeder_run(void *context)
 static inline int feeder_start(struct feeder *feeder, const void *data, size_t size)
 {
 	*feeder = (struct feeder){ data, size };
-	signal(SIGPIPE, SIG_IGN);
 	assert_int_equal(pipe(feeder->fds), 0);
 	assert_int_equal(pthread_create(&feeder->thread, NULL, feeder_run, feeder), 0);
 	return feeder->fds[0];
 }
 
-/* Free the source first, if it may not have read all. */
 static inline void feeder_end(struct feeder *feeder)
 {
+	PT_SCOPED(pt_buf) unread = { 0 };
+
+	pt_read_all(feeder->fds[0], &unread);
 	pt_close(&feeder->fds[0]);
 	pthread_join(feeder->thread, NULL);
 }
