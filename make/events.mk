@@ -30,7 +30,7 @@ EXTRA_DIST += docs/config.md \
 	tests/fake/__init__.py tests/fake/abi.py tests/fake/event.py tests/fake/kernel.py \
 	tests/fake/machines.py tests/fake/ring.py \
 	tests/hardware/test_branch_hardware.py tests/rig/known_edges.py \
-	tests/system/test_events.py tests/system/test_machines.py tests/system/test_vendors.py \
+	tests/fake/sys.c \
 	tests/workloads/known_edges.c
 
 .PHONY: check-hardware

@@ -71,6 +71,16 @@ static const struct pt_word cache_accesses[] = {
 	{ NULL },
 };
 
+const char *pt_trigger_name(uint32_t type, uint64_t config)
+{
+	if (type == PERF_TYPE_RAW || config > UINT32_MAX)
+		return NULL;
+	for (const struct pt_word *word = events; word->name; word++)
+		if (word->value == EVENT(type, config))
+			return word->name;
+	return NULL;
+}
+
 static bool consists_of(const char *text, const char *allowed)
 {
 	return *text && !text[strspn(text, allowed)];

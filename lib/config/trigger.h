@@ -33,6 +33,9 @@ struct pt_trigger {
 /* Returns 0, or -EINVAL and what is valid. */
 int pt_trigger_parse(const char *source, struct pt_trigger *ret, struct pt_error *err);
 
+/* The usual name of a generic hardware or software event, or NULL. */
+const char *pt_trigger_name(uint32_t type, uint64_t config);
+
 static inline bool pt_trigger_is_hardware(const struct pt_trigger *trigger)
 {
 	return trigger->kind >= PT_TRIGGER_GENERIC;

@@ -350,6 +350,8 @@ static void sources_are_told_apart(void **state)
 		check_row(rows[i].source, got.kind == rows[i].kind && got.type == rows[i].type);
 		check_row(rows[i].source, got.config == rows[i].config);
 	}
+	assert_string_equal(pt_trigger_name(PERF_TYPE_SOFTWARE, 3), "context-switches");
+	assert_null(pt_trigger_name(PERF_TYPE_RAW, 0));
 }
 
 int main(void)
