@@ -17,3 +17,4 @@ libsource_a_SOURCES += lib/source/feed.c lib/source/feed.h \
 
 unit_tests += tests/unit/ring tests/unit/scan
 tests_unit_scan_LDADD = libopenerd.a $(LDADD)
+EXTRA_DIST += tests/system/test_feed.py tests/system/test_live.py tests/workloads/hits.c

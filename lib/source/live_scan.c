@@ -26,12 +26,15 @@ static int mark(struct pt_sideband_queue *queue, uint32_t type, uint64_t time_ns
 int pt_live_scan_ask(struct pt_live_scan *scan, struct pt_opener *opener,
 		     struct pt_sideband_queue *queue, struct pt_error *err)
 {
-	bool first = !scan->under_way;
+	bool first = !scan->under_way, wanted = scan->wanted || scan->repeat_wanted;
 
-	if (scan->asked || (first && (!scan->wanted || pt_now_ns() < scan->not_before_ns)))
+	if (scan->asked || (first && (!wanted || pt_now_ns() < scan->not_before_ns)))
 		return 0;
 	if (first) {
-		*scan = (struct pt_live_scan){ .under_way = true, .began_ns = pt_now_ns() };
+		*scan = (struct pt_live_scan){ .under_way = true,
+					       .is_repeat = !scan->wanted,
+					       .began_ns = pt_now_ns(),
+					       .ended_ns = UINT64_MAX };
 		int r = mark(queue, PT_RECORD_SCAN_BEGIN, scan->began_ns, err);
 		if (r < 0)
 			return r;
@@ -44,6 +47,13 @@ int pt_live_scan_observe(struct pt_live_scan *scan, const struct pt_sideband *si
 {
 	if (sideband->type == PERF_RECORD_CGROUP && ++scan->new_cgroups >= CGROUPS_BETWEEN_SCANS)
 		scan->wanted = true;
+
+	/* A scan goes up the IDs. Once they have wrapped, a parent that it has yet to reach can
+	 * have a child that it has passed, and that would inherit no mappings. */
+	if (sideband->type == PERF_RECORD_FORK && sideband->pid < sideband->task.parent_pid &&
+	    sideband->time_ns < scan->ended_ns && !scan->is_repeat)
+		scan->repeat_wanted = true;
+
 	if (!scan->asked ||
 	    (sideband->type != PERF_RECORD_COMM && sideband->type != PERF_RECORD_EXIT))
 		return 0;
@@ -100,6 +110,7 @@ int pt_live_scan_take(struct pt_live_scan *scan, struct pt_opener *opener,
 
 	uint64_t now_ns = pt_now_ns();
 	scan->under_way = false;
+	scan->ended_ns = now_ns;
 	scan->not_before_ns = now_ns + pt_min(REST_FACTOR * (now_ns - scan->began_ns), REST_MAX_NS);
 	return mark(queue, PT_RECORD_SCAN_END, now_ns, err);
 }

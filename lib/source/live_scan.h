@@ -15,7 +15,8 @@ struct pt_thread_change {
 struct pt_live_scan {
 	bool wanted; /* Set it when sideband may have been missed. */
 	bool under_way, asked;
-	uint64_t began_ns, not_before_ns;
+	bool repeat_wanted, is_repeat;
+	uint64_t began_ns, ended_ns, not_before_ns;
 	unsigned new_cgroups;
 	/* Since the piece that is being awaited was asked for. */
 	PT_TABLE(struct pt_thread_change) changes;
