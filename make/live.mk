@@ -17,4 +17,5 @@ libsource_a_SOURCES += lib/source/feed.c lib/source/feed.h \
 
 unit_tests += tests/unit/ring tests/unit/scan
 tests_unit_scan_LDADD = libopenerd.a $(LDADD)
-EXTRA_DIST += tests/system/test_feed.py tests/system/test_live.py tests/workloads/hits.c
+EXTRA_DIST += tests/system/test_feed.py tests/system/test_live.py tests/system/test_machine.py \
+	tests/workloads/hits.c tests/workloads/wall_clock.c

@@ -33,10 +33,13 @@ static int read_online(struct pt_cpus *ret, struct pt_error *err)
 {
 	PT_SCOPED(pt_buf) text = { 0 };
 
-	int r = pt_sys_read(ONLINE_PATH, &text) ?: pt_cpus_parse(pt_buf_text(&text), ret);
-	return r < 0 ? pt_fail(err, -EIO, "cannot read " ONLINE_PATH ": %s; mount /sys",
-			       strerror(-r))
-		     : 0;
+	int r = pt_sys_read(ONLINE_PATH, &text);
+	if (r >= 0)
+		r = pt_cpus_parse(pt_buf_text(&text), ret);
+	if (r < 0)
+		return pt_fail(err, -EIO, "cannot read " ONLINE_PATH ": %s; mount /sys",
+			       strerror(-r));
+	return 0;
 }
 
 static void update_totals(struct pt_live *live)

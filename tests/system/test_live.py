@@ -183,6 +183,17 @@ def test_mappings_that_were_dropped_are_recovered(start, hits):
         rig.wait_for(named)
 
 
+def test_a_scan_that_is_stuck_delays_no_sample(start, hits):
+    with start({"ring-size": "64K"}, tracepoint=hits.tracepoint) as daemon, \
+            frozen(opener_of(daemon)):
+        with frozen(daemon.process.pid):
+            hits.fire(5000)  # Its EXIT is dropped, which calls for a scan.
+        samples, lost = counts(daemon)["tracepoint"]
+        assert daemon.status()["lost"] > lost
+        hits.fire(100)
+        assert sum(counts(daemon)["tracepoint"]) == 5100
+
+
 def test_stopping_hands_over_everything(start, hits):
     with start({"window": "1m", "ring-size": "64K"}, tracepoint=hits.tracepoint) as daemon:
         lines = daemon.stream(view="totals")
