@@ -248,6 +248,7 @@ int pt_opener_main(int argc, char **argv)
 	signal(SIGHUP, SIG_IGN);
 	signal(SIGINT, SIG_IGN);
 	signal(SIGTERM, SIG_IGN);
+	pt_raise_limits();
 
 	if (start_thread(serve_scans, events.target == -1 ? NULL : &events) < 0 ||
 	    start_thread(serve_files, NULL) < 0)

@@ -36,6 +36,14 @@ void pt_scan_clear(struct pt_scan *scan)
 	scan->error = 0;
 }
 
+/* Most failures mean that a thread has gone, or is not ours to see. These would leave out one that
+ * is there, and it would be taken for gone. */
+static void note_shortage(struct pt_scan *scan)
+{
+	if (errno == EMFILE || errno == ENFILE || errno == ENOMEM)
+		scan->error = pt_errno();
+}
+
 void pt_scan_start(struct pt_scan *scan)
 {
 	char *roots[] = { (char *)pt_cgroup_root(), NULL };
@@ -87,17 +95,19 @@ static void next_process(struct pt_scan *scan)
 	scan->pid = next_id(&scan->processes);
 	scan->maps_read = false;
 	snprintf(path, sizeof(path), "/proc/%u/task", scan->pid);
-	if (scan->pid)
-		scan->threads = opendir(path);
+	if (scan->pid && !(scan->threads = opendir(path)))
+		note_shortage(scan);
 }
 
-/* Into scan->text. It fails for a thread that has gone, or that is not ours to see. */
+/* Into scan->text. */
 static bool read_thread_file(struct pt_scan *scan, uint32_t tid, const char *name)
 {
 	char path[32];
 
 	snprintf(path, sizeof(path), "%u/%s", tid, name);
 	PT_AUTO_FD fd = openat(dirfd(scan->threads), path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		note_shortage(scan);
 	pt_buf_truncate(&scan->text, 0);
 	return fd >= 0 && pt_read_all(fd, &scan->text) == 0 && scan->text.size;
 }
@@ -207,9 +217,7 @@ int pt_scan_step(struct pt_scan *scan, struct pt_buf *out, struct pt_error *err)
 {
 	uint64_t end_ns = pt_now_ns() + STEP_NS;
 
-	if (scan->error)
-		return pt_fail(err, scan->error, "cannot list /proc: %s", strerror(-scan->error));
-	do {
+	while (!scan->error) {
 		if (scan->cgroups) {
 			next_cgroup(scan, out);
 		} else if (scan->threads) {
@@ -222,6 +230,8 @@ int pt_scan_step(struct pt_scan *scan, struct pt_buf *out, struct pt_error *err)
 		}
 		if (out->error || scan->text.error)
 			return pt_fail_memory(err);
-	} while (pt_now_ns() < end_ns);
-	return 1;
+		if (!scan->error && pt_now_ns() >= end_ns)
+			return 1;
+	}
+	return pt_fail(err, scan->error, "cannot read /proc: %s", strerror(-scan->error));
 }

@@ -22,10 +22,12 @@ const struct pt_config *pt_opener_config(const struct pt_opener *opener);
  * rest of the handle, so another thread may use it. */
 int pt_opener_files_socket(const struct pt_opener *opener);
 
-/* Raises this process's limits on descriptors and locked memory as far as it may, then gives up
- * every capability for good: no program that it runs gets any either. The user stays, and root
- * without capabilities still owns root's files, so a service should run as a user of its own.
- * Call it after pt_opener_new and before any thread. */
+/* Raises this process's limits on descriptors and locked memory as far as it may. */
+void pt_raise_limits(void);
+
+/* Raises the limits, then gives up every capability for good: no program that it runs gets any
+ * either. The user stays, and root without capabilities still owns root's files, so a service
+ * should run as a user of its own. Call it after pt_opener_new and before any thread. */
 int pt_drop_privileges(struct pt_error *err);
 
 /* The rest is for the live source. Each gives -EPIPE, and says so, once the opener has died. */

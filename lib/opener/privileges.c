@@ -4,8 +4,7 @@
 
 #include "opener/opener.h"
 
-/* Rings are mapped, and hotplug brings more of them, long after CAP_IPC_LOCK is gone. */
-static void raise_limits(void)
+void pt_raise_limits(void)
 {
 	const int resources[] = { RLIMIT_MEMLOCK, RLIMIT_NOFILE };
 
@@ -20,7 +19,8 @@ static void raise_limits(void)
 
 int pt_drop_privileges(struct pt_error *err)
 {
-	raise_limits();
+	/* Rings are mapped, and hotplug brings more of them, long after CAP_IPC_LOCK is gone. */
+	pt_raise_limits();
 
 	/* Root regains its capabilities at exec, unless no_new_privs is set. With CAP_SETPCAP, the
 	 * bounding set and the secure bits can forbid it too. */

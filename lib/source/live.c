@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "source/live_state.h"
 
 /* Counters and CPUs are surveyed at the first pass after this long: at each wakeup of an idle
@@ -206,10 +207,14 @@ static int wait_for_work(struct pt_live *live, uint64_t deadline_ns, int wake_fd
 		continue;
 	if (waits[FEED].revents)
 		pt_feed_receive(live->feed);
-	if (waits[OPENER].revents)
-		return pt_live_scan_take(&live->scan, live->opener, &live->queue, live->handed_ns,
-					 err);
-	return 0;
+	if (!waits[OPENER].revents)
+		return 0;
+
+	int r = pt_live_scan_take(&live->scan, live->opener, &live->queue, live->handed_ns, err);
+	if (r < 0 && r != -EPIPE)
+		pt_log(LOG_WARNING, "some names may be missing until /proc can be scanned: %s",
+		       err->message);
+	return r == -EPIPE ? r : 0;
 }
 
 static int pump_last(struct pt_live *live, struct pt_sink *sink, struct pt_error *err)

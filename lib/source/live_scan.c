@@ -105,14 +105,20 @@ int pt_live_scan_take(struct pt_live_scan *scan, struct pt_opener *opener,
 	int r = more < 0 ? more : queue_records(scan, &records, queue, handed_ns, err);
 	scan->asked = false;
 	pt_table_clear(&scan->changes);
-	if (r < 0 || more)
-		return r;
+	if (r == 0 && more)
+		return 0;
 
 	uint64_t now_ns = pt_now_ns();
 	scan->under_way = false;
 	scan->ended_ns = now_ns;
 	scan->not_before_ns = now_ns + pt_min(REST_FACTOR * (now_ns - scan->began_ns), REST_MAX_NS);
-	return mark(queue, PT_RECORD_SCAN_END, now_ns, err);
+	if (r == 0)
+		return mark(queue, PT_RECORD_SCAN_END, now_ns, err);
+
+	/* With no end marked, those that it did not reach are not taken for gone. */
+	scan->wanted = true;
+	scan->not_before_ns += PT_NS_PER_S;
+	return r;
 }
 
 int pt_live_scan_now(struct pt_live_scan *scan, struct pt_opener *opener,

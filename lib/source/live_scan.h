@@ -30,7 +30,8 @@ int pt_live_scan_now(struct pt_live_scan *scan, struct pt_opener *opener,
 int pt_live_scan_ask(struct pt_live_scan *scan, struct pt_opener *opener,
 		     struct pt_sideband_queue *queue, struct pt_error *err);
 
-/* Queues the piece that has come, at times no earlier than `handed_ns`. */
+/* Queues the piece that has come, at times no earlier than `handed_ns`. A scan that fails is
+ * made again later. */
 int pt_live_scan_take(struct pt_live_scan *scan, struct pt_opener *opener,
 		      struct pt_sideband_queue *queue, uint64_t handed_ns, struct pt_error *err);
 

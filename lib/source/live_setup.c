@@ -7,6 +7,7 @@
 #include "source/live_state.h"
 
 #define ONLINE_PATH "/sys/devices/system/cpu/online"
+#define SURVEYS_BETWEEN_RETRIES 16
 
 /* What becomes of one spec of a new config. */
 struct change {
@@ -483,7 +484,7 @@ static void add_cpu(struct pt_live *live, unsigned number)
 		return;
 	}
 	pt_live_cpu_close(&cpu, &live->ids);
-	if (r != -ENODEV) {
+	if (r != -ENODEV && !pt_cpus_has(&live->refused, number)) {
 		pt_log(LOG_WARNING, "CPU %u is online, but is not sampled: %s", number,
 		       err.message);
 		live->refused.bits[number / 64] |= UINT64_C(1) << (number % 64);
@@ -514,9 +515,11 @@ int pt_live_follow_cpus(struct pt_live *live, struct pt_sink *sink, struct pt_er
 	struct pt_cpus missing = online;
 	pt_for_each(cpu, &live->cpus)
 		missing.bits[cpu->number / 64] &= ~(UINT64_C(1) << (cpu->number % 64));
-	for (unsigned word = 0; word < PT_COUNT(online.bits); word++) {
-		live->refused.bits[word] &= online.bits[word];
-		for (uint64_t bits = missing.bits[word] & ~live->refused.bits[word]; bits;
+	bool retry = ++live->n_surveys % SURVEYS_BETWEEN_RETRIES == 0;
+	for (unsigned word = 0; word < PT_COUNT(missing.bits); word++) {
+		uint64_t refused = live->refused.bits[word] &= missing.bits[word];
+
+		for (uint64_t bits = missing.bits[word] & ~(retry ? 0 : refused); bits;
 		     bits &= bits - 1)
 			add_cpu(live, 64 * word + __builtin_ctzll(bits));
 	}

@@ -30,7 +30,7 @@ struct pt_live {
 	struct pt_sideband_queue queue;
 	uint64_t handed_ns; /* Sideband has been handed over up to here. */
 	struct pt_live_scan scan;
-	uint64_t surveyed_ns;
+	uint64_t surveyed_ns, n_surveys;
 	int wakeups; /* An epoll descriptor for the rings. */
 	struct pt_feed *feed;
 	uint32_t feed_event; /* Or PT_NO_EVENT. */

@@ -6,6 +6,7 @@ import os
 import pathlib
 import random
 import re
+import resource
 import select
 import shutil
 import signal
@@ -192,6 +193,18 @@ def test_a_scan_that_is_stuck_delays_no_sample(start, hits):
         assert daemon.status()["lost"] > lost
         hits.fire(100)
         assert sum(counts(daemon)["tracepoint"]) == 5100
+
+
+def test_a_scan_with_no_descriptor_to_spare_is_not_the_end(start, hits):
+    with start({"ring-size": "64K"}, tracepoint=hits.tracepoint) as daemon:
+        pid = daemon.process.pid
+        with frozen(pid):
+            hits.fire(5000)
+            limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+            resource.prlimit(pid, resource.RLIMIT_NOFILE, (4, limits[1]))
+        rig.wait_for(lambda: "until /proc can be scanned" in daemon.log)
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
+        assert sum(counts(daemon)["tracepoint"]) == 5000
 
 
 def test_stopping_hands_over_everything(start, hits):
