@@ -28,3 +28,4 @@ cli_libs = libcli.a $(LDADD) $(EVENT_LIBS) $(NCURSES_LIBS)
 dist_man_MANS += docs/man/perftap.1
 bashcompletiondir = $(datadir)/bash-completion/completions
 dist_bashcompletion_DATA = cli/completion/perftap
+EXTRA_DIST += docs/tour.md
