@@ -4,33 +4,15 @@
 
 #include "base/clock.h"
 #include "base/parse.h"
-#include "base/text.h"
-#include "cli/backend.h"
 #include "cli/relatives.h"
-#include "cli/render.h"
 #include "cli/screen.h"
+#include "cli/top.h"
 
 #define REFRESH_NS PT_NS_PER_S
 #define DEFAULT_SPAN "10s"
 #define ROWS "500"
-#define MAX_DEPTH 32
-#define TITLES_Y 3 /* Above are the views, the totals and the filters. */
 
-enum tab {
-	TAB_FUNCTIONS,
-	TAB_UNITS,
-	TAB_PROCESSES,
-	TAB_STACKS,
-	TAB_BRANCHES, /* From here on they need branch stacks. */
-	TAB_BLOCKS,
-	TAB_CALLS,
-	TABS,
-};
-
-static const struct {
-	const char *title, *view, *by;
-	const char *sorts[3]; /* Besides the default. */
-} tabs[TABS] = {
+const struct pt_top_tab pt_top_tabs[TABS] = {
 	{ "Functions", "functions" },
 	{ "Units", "totals", "unit" },
 	{ "Processes", "totals", "pid,process" },
@@ -42,41 +24,6 @@ static const struct {
 
 static const char *const filter_names[] = { "pid",  "tid",	 "comm",    "process", "cgroup",
 					    "unit", "container", "pod_uid", "object",  "match" };
-
-static const char *const help[] = {
-	PT_BOLD "1-7, Tab     " PT_PLAIN "Switch view",
-	PT_BOLD "Up, Down     " PT_PLAIN "Select a row; also j, k, PgUp, PgDn, Home, End",
-	PT_BOLD "Enter        " PT_PLAIN "Step into a unit or process, or see callers and callees",
-	PT_BOLD "Esc          " PT_PLAIN "Step back, or out of a filter",
-	PT_BOLD "/            " PT_PLAIN "Filter: text in a stack, or KEY=VALUE such as unit=nginx",
-	PT_BOLD "e            " PT_PLAIN "Switch event",
-	PT_BOLD "s            " PT_PLAIN "Sort branches by count, mispredicts or cycles",
-	PT_BOLD "+, -         " PT_PLAIN "Cover more or less time",
-	PT_BOLD "p, Space     " PT_PLAIN "Pause: time stands still, and all else works",
-	PT_BOLD "q            " PT_PLAIN "Quit",
-};
-
-/* A place that Esc returns to. */
-struct level {
-	enum tab tab;
-	struct pt_keys filters;
-	char *function; /* Its callers and callees are shown instead of the tab; or NULL. */
-	size_t selected, first_shown;
-};
-
-struct top {
-	struct pt_backend *backend;
-	bool live;
-	struct pt_keys keys;   /* Those that all levels share. */
-	struct pt_keys frozen; /* The range of time while paused. */
-	struct level levels[MAX_DEPTH], *level;
-	json_t *profile;	 /* The last answer to the present question, or NULL. */
-	struct pt_error problem; /* Why there is no newer one, or empty. */
-	uint64_t due_ns;
-	size_t page_rows;
-	bool helping, prompting;
-	struct pt_buf prompt;
-};
 
 static void level_clear(struct level *level)
 {
@@ -96,18 +43,12 @@ static void top_clear(struct top *top)
 	pt_backend_free(top->backend);
 }
 
-static const json_t *rows_of(const struct top *top)
-{
-	return json_object_get(top->profile, "rows");
-}
-
-/* The place of the chosen order among the tab's, or -1 for the default. */
-static int sort_index(const struct top *top)
+int pt_top_sort_index(const struct top *top)
 {
 	const char *sort = pt_keys_get(&top->keys, "sort");
 
-	for (int i = 0; sort && tabs[top->level->tab].sorts[i]; i++)
-		if (pt_streq(sort, tabs[top->level->tab].sorts[i]))
+	for (int i = 0; sort && pt_top_tabs[top->level->tab].sorts[i]; i++)
+		if (pt_streq(sort, pt_top_tabs[top->level->tab].sorts[i]))
 			return i;
 	return -1;
 }
@@ -122,11 +63,11 @@ static void build_question(const struct top *top, struct pt_keys *keys)
 		pt_keys_set(keys, "last", NULL);
 	pt_for_each(key, &top->frozen.list)
 		pt_keys_set(keys, key->name, key->value);
-	if (sort_index(top) < 0)
+	if (pt_top_sort_index(top) < 0)
 		pt_keys_set(keys, "sort", NULL);
-	if (tabs[level->tab].by)
-		pt_keys_set(keys, "by", tabs[level->tab].by);
-	pt_keys_set(keys, "view", level->function ? "stacks" : tabs[level->tab].view);
+	if (pt_top_tabs[level->tab].by)
+		pt_keys_set(keys, "by", pt_top_tabs[level->tab].by);
+	pt_keys_set(keys, "view", level->function ? "stacks" : pt_top_tabs[level->tab].view);
 	if (level->function) {
 		pt_keys_set(keys, "limit", "0");
 		/* A second match would widen the first. */
@@ -163,137 +104,6 @@ static void ask_anew(struct top *top)
 	top->due_ns = 0;
 }
 
-static void draw_tabs(const struct top *top, const struct pt_page *page)
-{
-	PT_SCOPED(pt_buf) line = { 0 };
-
-	for (int roomy = 1; roomy >= 0; roomy--) {
-		pt_buf_truncate(&line, 0);
-		for (enum tab tab = 0; tab < TABS; tab++) {
-			if (tab == top->level->tab)
-				pt_buf_printf(&line, PT_BOLD "[%d %s]", tab + 1, tabs[tab].title);
-			else
-				pt_buf_printf(&line, PT_DIM " %d%s%s ", tab + 1, roomy ? " " : "",
-					      roomy ? tabs[tab].title : "");
-		}
-		if (pt_markup_width(pt_buf_text(&line)) <= page->width + 1)
-			break;
-	}
-	if (line.size && line.data[line.size - 1] == ' ')
-		pt_buf_truncate(&line, line.size - 1);
-	pt_screen_draw(page, 0, pt_buf_text(&line), false);
-}
-
-static void draw_heading(const struct top *top, const struct pt_page *page)
-{
-	PT_SCOPED(pt_buf) line = { 0 };
-
-	if (top->frozen.list.count)
-		pt_buf_add_text(&line, PT_YELLOW "PAUSED  ");
-	if (top->profile) {
-		/* Losses come first here, as the end of the line may be cut. */
-		pt_render_totals(page, top->profile, &line);
-		pt_render_losses(page, top->profile, &line);
-		pt_buf_add_char(&line, ',');
-		pt_render_range(top->profile, &line);
-	}
-	pt_screen_draw(page, 1, pt_buf_text(&line), false);
-
-	pt_buf_truncate(&line, 0);
-	pt_for_each(key, &top->level->filters.list) {
-		pt_buf_printf(&line, PT_CYAN "%s=", key->name);
-		pt_text_add_printable(&line, key->value);
-		pt_buf_add_text(&line, "  ");
-	}
-	if (sort_index(top) >= 0)
-		pt_buf_printf(&line, PT_CYAN "sort=%s  ", pt_keys_get(&top->keys, "sort"));
-	if (top->level->function) {
-		pt_buf_add_text(&line, PT_PLAIN "Callers and callees of " PT_BOLD);
-		pt_text_add_printable(&line, top->level->function);
-	}
-	pt_screen_draw(page, 2, pt_buf_text(&line), false);
-}
-
-static void draw_body(struct top *top, struct pt_page *page)
-{
-	size_t count = json_array_size(rows_of(top)), at = 0;
-	struct level *level = top->level;
-
-	if (top->helping) {
-		for (size_t i = 0; i < PT_COUNT(help); i++)
-			pt_buf_printf(&page->text, "%s\n", help[i]);
-	} else if (!top->profile) {
-		PT_SCOPED(pt_buf) problem = { 0 };
-
-		pt_buf_add_text(&problem, PT_YELLOW);
-		pt_text_add_printable(&problem, top->problem.message);
-		pt_page_add_paragraph(page, &problem);
-	} else if (level->function) {
-		pt_relatives_render(page, top->profile);
-	} else {
-		pt_render_rows(page, top->profile);
-	}
-
-	bool scrolls = count && !top->helping;
-	if (scrolls) {
-		level->selected = pt_min(level->selected, count - 1);
-		level->first_shown = pt_min(level->first_shown, level->selected);
-		/* The last row brings `other` into view with it. */
-		size_t end = level->selected + 1 + (level->selected + 1 == count);
-		if (end > level->first_shown + top->page_rows)
-			level->first_shown = pt_min(end - top->page_rows, level->selected);
-	}
-	size_t skipped = scrolls ? level->first_shown : 0;
-	for (const char *line = pt_buf_text(&page->text), *end;
-	     (end = strchr(line, '\n')) && at <= skipped + top->page_rows; line = end + 1, at++)
-		if (!at || at > skipped)
-			pt_screen_draw(page, TITLES_Y + (at ? (int)(at - skipped) : 0), line,
-				       scrolls && at == level->selected + 1);
-}
-
-static void draw_footer(const struct top *top, const struct pt_page *page, int height)
-{
-	const json_t *warning = json_array_get(json_object_get(top->profile, "warnings"), 0);
-	PT_SCOPED(pt_buf) line = { 0 };
-
-	if (top->profile) {
-		pt_buf_add_text(&line, *top->problem.message ? PT_RED : PT_YELLOW);
-		pt_text_add_printable(&line, *top->problem.message
-						     ? top->problem.message
-						     : pt_json_text(warning, "message"));
-		pt_screen_draw(page, height - 2, pt_buf_text(&line), false);
-	}
-
-	pt_buf_truncate(&line, 0);
-	pt_buf_add_text(&line, PT_BOLD "Filter" PT_DIM " (text, or KEY=VALUE): " PT_PLAIN);
-	pt_text_add_printable(&line, pt_buf_text(&top->prompt));
-#define HINT(key, action) PT_BOLD key PT_DIM " " action
-	pt_screen_draw(page, height - 1,
-		       top->prompting ? pt_buf_text(&line)
-				      : HINT("q", "quit  ") HINT("?", "help  ")
-						HINT("Enter", "in  ") HINT("Esc", "back  ")
-							HINT("/", "filter  ") HINT("e", "event  ")
-								HINT("+-", "time  ")
-									HINT("p", "pause"),
-		       false);
-#undef HINT
-}
-
-static void draw(struct top *top)
-{
-	struct pt_page page = { 0 };
-	int height = pt_screen_begin(&page), room = height - TITLES_Y - 3;
-
-	top->page_rows = room > 1 ? room : 1;
-	draw_tabs(top, &page);
-	draw_heading(top, &page);
-	draw_body(top, &page);
-	if (room > 0)
-		draw_footer(top, &page, height);
-	pt_screen_end(top->prompting);
-	pt_buf_clear(&page.text);
-}
-
 /* Goes one level down, with the filters so far. Past the limit, the deepest is replaced. */
 static struct level *descend(struct top *top, enum tab tab, const char *function)
 {
@@ -310,7 +120,7 @@ static struct level *descend(struct top *top, enum tab tab, const char *function
 
 static void step_in(struct top *top)
 {
-	json_auto_t *row = json_incref(json_array_get(rows_of(top), top->level->selected));
+	json_auto_t *row = json_incref(json_array_get(pt_top_rows(top), top->level->selected));
 	const json_t *stack = json_object_get(row, "stack");
 	enum tab tab = top->level->tab;
 	char pid[24];
@@ -476,7 +286,7 @@ static void take_key(struct top *top, int key)
 		break;
 	case PT_KEY_HOME:
 	case PT_KEY_END:
-		level->selected = key == PT_KEY_END ? json_array_size(rows_of(top)) : 0;
+		level->selected = key == PT_KEY_END ? json_array_size(pt_top_rows(top)) : 0;
 		break;
 	case PT_KEY_ENTER:
 	case PT_KEY_RIGHT:
@@ -491,7 +301,8 @@ static void take_key(struct top *top, int key)
 		switch_event(top);
 		break;
 	case 's':
-		pt_keys_set(&top->keys, "sort", tabs[level->tab].sorts[sort_index(top) + 1]);
+		pt_keys_set(&top->keys, "sort",
+			    pt_top_tabs[level->tab].sorts[pt_top_sort_index(top) + 1]);
 		ask_anew(top);
 		break;
 	case '+':
@@ -514,7 +325,7 @@ static void interact(struct top *top)
 	for (;;) {
 		if (pt_now_ns() >= top->due_ns)
 			update(top);
-		draw(top);
+		pt_top_draw(top);
 
 		uint64_t wait_ns = top->due_ns - pt_min(top->due_ns, pt_now_ns());
 		int key = pt_screen_read_key((int)(pt_min(wait_ns, REFRESH_NS) / PT_NS_PER_MS) + 1);

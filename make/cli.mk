@@ -22,7 +22,7 @@ libcli_a_SOURCES = \
 	cli/screen.c cli/screen.h \
 	cli/status.c \
 	cli/tail.c \
-	cli/top.c
+	cli/top.c cli/top.h cli/top_draw.c
 cli_libs = libcli.a $(LDADD) $(EVENT_LIBS) $(NCURSES_LIBS)
 
 dist_man_MANS += docs/man/perftap.1

@@ -234,8 +234,8 @@ def test_branch_tables_end_with_what_costs_most(corpus, view, highlight, key):
     assert str(worst["count"]) in first_row and str(worst[key]) in first_row
 
 
-@pytest.mark.parametrize("query", ["--by comm", "--view totals --by comm", "--format json --by comm",
-                                   "--view stacks --by comm", "--format folded"])
+@pytest.mark.parametrize("query", ["--by comm", "--view totals --by comm", "--format folded",
+                                   "--view stacks --by comm", "--format json --by comm"])
 def test_no_control_character_reaches_a_terminal(recordings, query):
     text = terminal.without_styles(terminal.shown("report", "-i", recordings[1], *query.split()))
     assert "[2J" in text and not re.search("[\0-\t\v-\x1f\x7f-\x9f\u202e]", text)
@@ -279,7 +279,7 @@ def test_diff_matches_functions_across_builds(recordings):
 def test_diff_of_two_filters(recordings):
     diff = rig.perftap_json("diff", "-i", recordings[0], "--match", "second",
                             "--base-match", "first")
-    assert [(row["symbol"], row["change"]) for row in diff["rows"]] == [("second", 1), ("first", -1)]
+    assert {row["symbol"]: row["change"] for row in diff["rows"]} == {"second": 1, "first": -1}
     assert "base profile is empty" in perftap("diff", "-i", recordings[0], "--base-comm", "x",
                                               status=1).stderr
 

@@ -57,8 +57,9 @@ static void responses_read_the_same_in_pieces_of_any_size(void **state)
 			check_row(cases[i].name, response.status == cases[i].status);
 			check_row(cases[i].name,
 				  pt_streq(pt_buf_text(&response.reply.body), cases[i].body));
-			check_row(cases[i].name, pt_streq(response.reply.warnings[0].message,
-							  cases[i].warning ? cases[i].warning : ""));
+			check_row(cases[i].name,
+				  pt_streq(response.reply.warnings[0].message,
+					   cases[i].warning ? cases[i].warning : ""));
 		}
 	}
 }
@@ -123,9 +124,9 @@ static void cuts_count_columns(void **state)
 
 #define LONG_NAME "std::vector<std::basic_string<char>>::_M_realloc_insert_日本語_\\u001b[2J\\u0004"
 #define PLACE "{'object': '/lib/libc.so.6', 'symbol': '" LONG_NAME "', 'symbol_offset': '0x1a'}"
-#define HEAD                                                                   \
+#define HEAD                                                                     \
 	"'event': 'cpu', 'weight_unit': 'nanoseconds', 'samples': 4, 'lost': 7," \
-	"'from': '2027-01-04T22:00:41.000Z', 'to': '2027-01-04T22:00:41.500Z',"  \
+	"'from': '2020-01-04T22:00:41.000Z', 'to': '2020-01-04T22:00:41.500Z',"  \
 	"'weight': 1000000000, 'truncated': 1,"
 
 static const char *const profiles[] = {
@@ -160,7 +161,7 @@ static void a_table_has_shares_cores_and_losses(void **state)
 	render((struct pt_page){ 0 }, profiles[0], &out);
 	assert_string_equal(
 		pt_buf_text(&out),
-		"cpu: 4 samples, 2.00 cores over 500ms (2027-01-04 22:00:41 to 22:00:41), "
+		"cpu: 4 samples, 2.00 cores over 500ms (2020-01-04 22:00:41 to 22:00:41), "
 		"7 records lost, 25.0% of stacks truncated\n"
 		"  SELF  CORES   TOTAL  SAMPLES  UNIT  PID  OBJECT  FUNCTION\n"
 		" 75.0%   1.50  100.0%        3  -      12  app     spin\n"
@@ -173,8 +174,8 @@ static void tables_fit_every_width(void **state)
 		for (size_t width = 2; width < 200; width++) {
 			PT_SCOPED(pt_buf) out = { 0 };
 
-			render((struct pt_page){ .width = width, .unicode = width % 2 }, profiles[i],
-			       &out);
+			render((struct pt_page){ .width = width, .unicode = width % 2 },
+			       profiles[i], &out);
 			for (const char *at = out.data; *at; at++)
 				assert_true(*at == '\n' || (unsigned char)*at >= ' ');
 			for (char *rest = out.data; rest;)
@@ -185,16 +186,16 @@ static void tables_fit_every_width(void **state)
 
 static void a_diff_keeps_the_largest_changes_and_leads_with_growth(void **state)
 {
-	json_auto_t *base = parse(
-		"{'view': 'functions', 'samples': 1000, 'weight': 1000, 'rows': ["
-		"{'symbol': 'gone', 'object': 'v1', 'samples': 500, 'weight': 500},"
-		"{'symbol': 'grew', 'object': 'v1', 'samples': 125, 'weight': 125},"
-		"{'symbol': 'same', 'object': 'v1', 'samples': 375, 'weight': 375}]}");
-	json_auto_t *current = parse(
-		"{'view': 'functions', 'samples': 8, 'weight': 8000, 'rows': ["
-		"{'symbol': 'same', 'object': 'v2', 'samples': 3, 'weight': 3000},"
-		"{'symbol': 'grew', 'object': 'v2', 'samples': 3, 'weight': 3000},"
-		"{'symbol': 'grew', 'object': 'v3', 'samples': 2, 'weight': 2000}]}");
+	json_auto_t *base =
+		parse("{'view': 'functions', 'samples': 1000, 'weight': 1000, 'rows': ["
+		      "{'symbol': 'gone', 'object': 'v1', 'samples': 500, 'weight': 500},"
+		      "{'symbol': 'grew', 'object': 'v1', 'samples': 125, 'weight': 125},"
+		      "{'symbol': 'same', 'object': 'v1', 'samples': 375, 'weight': 375}]}");
+	json_auto_t *current =
+		parse("{'view': 'functions', 'samples': 8, 'weight': 8000, 'rows': ["
+		      "{'symbol': 'same', 'object': 'v2', 'samples': 3, 'weight': 3000},"
+		      "{'symbol': 'grew', 'object': 'v2', 'samples': 3, 'weight': 3000},"
+		      "{'symbol': 'grew', 'object': 'v3', 'samples': 2, 'weight': 2000}]}");
 	json_auto_t *want = parse(
 		"[{'symbol': 'grew', 'object': 'v2', 'samples': 5, 'weight': 5000, 'share': 0.625,"
 		" 'base_samples': 125, 'base_weight': 125, 'base_share': 0.125, 'change': 0.5,"
@@ -211,10 +212,11 @@ static void a_diff_keeps_the_largest_changes_and_leads_with_growth(void **state)
 
 static void relatives_count_a_recursive_stack_once(void **state)
 {
-	json_auto_t *profile = parse("{'rows': ["
-				     "{'stack': ['a', 'f', 'g', 'f', 'h'], 'samples': 1, 'weight': 1},"
-				     "{'stack': ['b', 'f_[k]'], 'samples': 2, 'weight': 2},"
-				     "{'stack': ['a', 'ff'], 'samples': 4, 'weight': 4}]}");
+	json_auto_t *profile =
+		parse("{'rows': ["
+		      "{'stack': ['a', 'f', 'g', 'f', 'h'], 'samples': 1, 'weight': 1},"
+		      "{'stack': ['b', 'f_[k]'], 'samples': 2, 'weight': 2},"
+		      "{'stack': ['a', 'ff'], 'samples': 4, 'weight': 4}]}");
 	json_auto_t *want = parse("{'samples': 3, 'weight': 3, 'rows': ["
 				  "{'role': 'caller', 'symbol': 'b', 'samples': 2, 'weight': 2},"
 				  "{'role': 'caller', 'symbol': 'a', 'samples': 1, 'weight': 1},"
