@@ -1,5 +1,6 @@
 libperf_a_SOURCES += lib/perf/ring.c lib/perf/ring.h
-libopener_a_SOURCES += lib/opener/opener.c lib/opener/privileges.c lib/opener/protocol.h
+libopener_a_SOURCES += lib/opener/maps.c lib/opener/maps.h lib/opener/opener.c \
+	lib/opener/privileges.c lib/opener/protocol.h
 
 # Not among noinst_LIBRARIES, which every program links.
 EXTRA_LIBRARIES += libopenerd.a
@@ -17,5 +18,5 @@ libsource_a_SOURCES += lib/source/feed.c lib/source/feed.h \
 
 unit_tests += tests/unit/ring tests/unit/scan
 tests_unit_scan_LDADD = libopenerd.a $(LDADD)
-EXTRA_DIST += tests/system/test_feed.py tests/system/test_live.py tests/system/test_machine.py \
+EXTRA_DIST += tests/system/test_feed.py tests/system/test_live.py tests/system/test_rings.py \
 	tests/workloads/hits.c tests/workloads/wall_clock.c

@@ -11,10 +11,11 @@
 #include "base/io.h"
 #include "base/parse.h"
 #include "event/open.h"
+#include "opener/maps.h"
 #include "opener/protocol.h"
 #include "perf/encode.h"
 
-#define STEP_NS (2 * PT_NS_PER_MS)
+#define STEP_NS (5 * PT_NS_PER_MS)
 
 /* Among the flags in /proc/PID/stat. */
 #define TASK_EXITING 0x4
@@ -112,53 +113,6 @@ static bool read_thread_file(struct pt_scan *scan, uint32_t tid, const char *nam
 	return fd >= 0 && pt_read_all(fd, &scan->text) == 0 && scan->text.size;
 }
 
-/* The kernel escapes nothing else in a path. */
-static void restore_newlines(char *path)
-{
-	for (char *at = path; (at = strstr(at, "\\012")); at++) {
-		*at = '\n';
-		memmove(at + 1, at + 4, strlen(at + 4) + 1);
-	}
-}
-
-bool pt_scan_parse_mapping(char *line, struct pt_mmap *ret)
-{
-	const char *mode = strchr(line, ' ');
-	char *at = line;
-
-	/* Most lines are data, and end here. */
-	if (!mode++ || strnlen(mode, 5) < 5 || mode[2] != 'x')
-		return false;
-
-	/* START-END MODE OFFSET MAJOR:MINOR INODE PATH */
-	uint64_t fields[7];
-	for (size_t i = 0; i < PT_COUNT(fields); i++) {
-		if (at == mode)
-			at += 4;
-		else
-			fields[i] = strtoull(at, &at, i == 6 ? 10 : 16);
-		if (*at++ != "-   :  "[i])
-			return false;
-	}
-	at += strspn(at, " ");
-	restore_newlines(at);
-	*ret = (struct pt_mmap){
-		.start = fields[0],
-		.length = fields[1] - fields[0],
-		.offset = fields[3],
-		.major = fields[4],
-		.minor = fields[5],
-		.inode = fields[6],
-		.prot = PROT_EXEC | (mode[0] == 'r' ? PROT_READ : 0) |
-			(mode[1] == 'w' ? PROT_WRITE : 0),
-		.flags = mode[3] == 's' ? MAP_SHARED : MAP_PRIVATE,
-		.path = *at && !pt_skip_prefix(at, "[anon:") ? at : "//anon",
-	};
-	if (strlen(ret->path) >= PATH_MAX)
-		ret->path = "//toolong"; /* As the kernel's records have it. */
-	return true;
-}
-
 static void add_mappings(struct pt_scan *scan, uint32_t tid, struct pt_buf *out)
 {
 	struct pt_sideband record = { .type = PERF_RECORD_MMAP2,
@@ -169,7 +123,8 @@ static void add_mappings(struct pt_scan *scan, uint32_t tid, struct pt_buf *out)
 
 	scan->maps_read = read_thread_file(scan, tid, "maps");
 	for (char *rest = scan->maps_read ? scan->text.data : NULL; rest;)
-		if (pt_scan_parse_mapping(strsep(&rest, "\n"), &record.mmap))
+		if (pt_maps_parse_line(strsep(&rest, "\n"), &record.mmap) &&
+		    (record.mmap.prot & PROT_EXEC))
 			pt_sideband_encode(&pt_scan_layout, &record, out);
 }
 

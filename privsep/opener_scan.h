@@ -7,7 +7,6 @@
 
 #include "base/buf.h"
 #include "base/error.h"
-#include "perf/record.h"
 
 /* All zeroes is a scan that is not under way. */
 struct pt_scan {
@@ -26,7 +25,3 @@ void pt_scan_start(struct pt_scan *scan);
 /* Appends a few milliseconds' worth of records. Returns 1 if more follow, or 0, or -errno. */
 int pt_scan_step(struct pt_scan *scan, struct pt_buf *out, struct pt_error *err);
 void pt_scan_clear(struct pt_scan *scan);
-
-/* Reads a line of /proc/PID/maps, less its newline. Returns whether it is an executable mapping,
- * whose path then borrows from the line. */
-bool pt_scan_parse_mapping(char *line, struct pt_mmap *ret);

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "opener/maps.h"
 #include "opener/protocol.h"
 #include "privsep/opener_scan.h"
 #include "tests/unit/unit.h"
@@ -32,13 +33,12 @@ static void lines_of_maps(void **state)
 		PT_AUTO_FREE char *line = strdup(rows[i].line);
 		struct pt_mmap map;
 
-		bool code = pt_scan_parse_mapping(line, &map);
+		bool code = pt_maps_parse_line(line, &map) && (map.prot & PROT_EXEC);
 		check_row(rows[i].name, code == !!rows[i].path);
 		check_row(rows[i].name,
 			  !code || (pt_streq(map.path, rows[i].path) && map.start == 0x7f00 &&
 				    map.length == 0x2000 && map.offset == 0x1000 &&
-				    map.major == 0xfe && map.minor == 10 && map.inode == 123456 &&
-				    (map.prot & PROT_EXEC)));
+				    map.major == 0xfe && map.minor == 10 && map.inode == 123456));
 	}
 }
 

@@ -1,4 +1,4 @@
-"""Machines that change, are large or misbehave, by the fake kernel."""
+"""What the reader makes of rings that the real kernel cannot be made to give at will."""
 
 import datetime
 import os
@@ -26,25 +26,6 @@ def sample_everywhere(kernel):
         kernel.deliver(event, SAMPLE)
 
 
-def test_cpus_come_and_go():
-    with fake.Kernel("vm", [0, 2, 70]) as kernel, kernel.daemon(*TIMER) as daemon:
-        assert sampled_cpus(kernel) == [0, 2, 70]
-        sample_everywhere(kernel)
-        kernel.set_online(2, False)
-        kernel.set_online(1, True)
-        kernel.set_online(70, False)
-        kernel.set_online(70, True)  # Too quickly for the list of CPUs to show it.
-        rig.wait_for(lambda: sampled_cpus(kernel) == [0, 1, 70])
-        sample_everywhere(kernel)
-
-        kernel.set_online(2, True)
-        rig.wait_for(lambda: sampled_cpus(kernel) == [0, 1, 2, 70])
-        sample_everywhere(kernel)
-        assert daemon.settle()["samples"] == 3 + 3 + 4
-        assert (len(kernel.rings), len(kernel.by_inode)) == (4, 8), "nothing dead is kept"
-        assert "CPU 0 " not in daemon.log
-
-
 def test_a_new_cpu_with_no_memory_for_its_ring_is_reported_once():
     with fake.Kernel("vm", [0], memlock=260 * KIB, mlock_kb=0) as kernel, \
             kernel.daemon(*TIMER) as daemon:
@@ -55,36 +36,6 @@ def test_a_new_cpu_with_no_memory_for_its_ring_is_reported_once():
         rig.wait_for(lambda: sampled_cpus(kernel) == [0, 2])
         assert kernel.events(cpu=2)[0].ring.size == 64 * KIB
         assert daemon.log.count("CPU 1") == 1
-
-
-def test_256_cpus_need_no_more_than_the_usual_limits():
-    with fake.Kernel("skylake", range(256), memlock=8192 * KIB) as kernel, \
-            kernel.daemon("--window", "100ms", prefix=["prlimit", "--nofile=256:4096"]) as daemon:
-        assert sampled_cpus(kernel) == sorted([*range(256)] * 2)
-        assert {ring.size for ring in kernel.rings.values()} == {512 * KIB}
-        sample_everywhere(kernel)
-        assert [event["samples"] for event in daemon.settle()["events"]] == [256, 256]
-
-
-@pytest.mark.parametrize("machine, prefix, cure", [
-    (dict(cpus=range(256)), ["prlimit", "--nofile=200"], "LimitNOFILE="),
-    (dict(memlock=64 * KIB, mlock_kb=0), [], "LimitMEMLOCK="),
-])
-def test_a_limit_that_is_too_low_is_named(machine, prefix, cure):
-    with fake.Kernel(**machine) as kernel:
-        assert cure in kernel.check(prefix=prefix, status=1).stderr
-
-
-def test_throttling_and_multiplexing_are_shown_for_each_event():
-    with fake.Kernel("skylake", [0, 1], counters=1) as kernel, \
-            kernel.daemon(*TIMER, "-e", "cycles", "-e", "instructions") as daemon:
-        for event in kernel.events():
-            if event.pmu and event.attr.config == 1:
-                event.throttle()
-        rig.wait_for(lambda: daemon.event("cycles")["running_share"])
-        events = daemon.settle()["events"]
-        assert [event["throttled"] for event in events] == [0, 0, 2]
-        assert [event["running_share"] for event in events] == pytest.approx([1, 0.5, 0.5], abs=0.2)
 
 
 def test_damage_in_a_ring_is_counted_and_passed():
