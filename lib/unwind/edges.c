@@ -32,7 +32,8 @@ int pt_unwind_edges(struct pt_unwinder *unwinder, const struct pt_unwind_input *
 	const bool history = pt_event_has_branches(input->event);
 	const bool runs = pt_event_has_runs(input->event), user_only = is_user_only(input);
 	const bool guest = pt_sample_level(input->sample) == PT_LEVEL_GUEST;
-	const struct pt_branch *end = branches->entries + pt_min(branches->count, PT_MAX_EDGES);
+	const struct pt_branch *entries = branches->entries;
+	const size_t count = pt_min(branches->count, PT_MAX_EDGES);
 	struct pt_resolver resolver = pt_resolver_for(unwinder, input);
 	struct pt_region region = { 0 };
 	struct pt_branch reported = { 0 }; /* The flags of all entries together. */
@@ -40,8 +41,8 @@ int pt_unwind_edges(struct pt_unwinder *unwinder, const struct pt_unwind_input *
 	size_t mispredicted = 0;
 	bool follows_edge = false;
 
-	for (const struct pt_branch *entry = branches->entries; entry != end; entry++) {
-		const struct pt_branch branch = *entry;
+	for (size_t i = 0; i < count; i++) {
+		const struct pt_branch branch = entries[i];
 
 		reported.flags |= branch.flags;
 		mispredicted += pt_branch_mispredicted(&branch);
@@ -63,7 +64,7 @@ int pt_unwind_edges(struct pt_unwinder *unwinder, const struct pt_unwind_input *
 					  .type = pt_branch_type(&branch),
 					  .mispredicted = pt_branch_mispredicted(&branch) };
 		if (follows_edge) {
-			uint64_t length = entry[-1].from - branch.to;
+			uint64_t length = entries[i - 1].from - branch.to;
 
 			/* The frames are as far apart as the addresses only within one object. */
 			if (length <= MAX_RUN_BYTES && edge[-1].from - to == length &&
