@@ -26,6 +26,7 @@
 struct search {
 	const struct pt_file_request *request;
 	struct pt_file_facts *facts;
+	uint32_t tid;
 	uint64_t not_before_wall_ns; /* For a JIT map. */
 };
 
@@ -132,8 +133,8 @@ static int open_map_file(const struct search *search, uint64_t start, uint64_t e
 	char path[96];
 
 	claim.mapped_wall_ns = 0; /* What it holds now is what runs. */
-	snprintf(path, sizeof(path), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64,
-		 search->request->tid, start, end);
+	snprintf(path, sizeof(path), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, search->tid, start,
+		 end);
 	return open_checked(AT_FDCWD, path, &claim, search->facts);
 }
 
@@ -146,7 +147,7 @@ static int open_reshaped(const struct search *search)
 	char path[64];
 	int r = -ENOENT;
 
-	snprintf(path, sizeof(path), "/proc/%u/maps", request->tid);
+	snprintf(path, sizeof(path), "/proc/%u/maps", search->tid);
 	FILE *maps = fopen(path, "re");
 	if (!maps)
 		return r;
@@ -178,14 +179,14 @@ static int find_binary(struct search *search)
 	if (fd == -ENOENT)
 		fd = open_reshaped(search);
 	if (fd >= 0) {
-		PT_AUTO_FD root = pt_roots_open(request->tid, request->cgroup); /* To keep it. */
+		PT_AUTO_FD root = pt_roots_open(search->tid, request->cgroup); /* To keep it. */
 		return fd;
 	}
 
 	/* An ordinary user may not open map_files, but may this, even of a deleted program. */
-	snprintf(exe, sizeof(exe), "/proc/%u/exe", request->tid);
+	snprintf(exe, sizeof(exe), "/proc/%u/exe", search->tid);
 	fd = open_checked(AT_FDCWD, exe, &request->claim, search->facts);
-	return fd >= 0 ? fd : pt_roots_search(request->tid, request->cgroup, binary_under, search);
+	return fd >= 0 ? fd : pt_roots_search(search->tid, request->cgroup, binary_under, search);
 }
 
 /*
@@ -315,7 +316,7 @@ static int jit_map_under(int root, void *context)
 static int find_jit_map(struct search *search)
 {
 	const struct pt_file_request *request = search->request;
-	PT_AUTO_FD root = pt_roots_open(request->tid, request->cgroup);
+	PT_AUTO_FD root = pt_roots_open(search->tid, request->cgroup);
 
 	search->facts->owner = request->owner != PT_NO_UID ? request->owner : geteuid();
 	search->facts->inner_pid = request->inner_pid ? request->inner_pid : request->pid;
@@ -341,15 +342,26 @@ static int open_proc(const char *path)
 	return fd < 0 ? pt_errno() : fd;
 }
 
+/* Either the sampled thread or the main one may have ended before the other. */
+static uint32_t running_thread(const struct pt_file_request *request)
+{
+	char path[64], target[1];
+
+	snprintf(path, sizeof(path), "/proc/%u/root", request->tid);
+	return readlink(path, target, sizeof(target)) > 0 ? request->tid : request->pid;
+}
+
 int pt_find_file(const struct pt_file_request *request, struct pt_file_facts *facts)
 {
-	struct search search = { .request = request, .facts = facts };
+	struct search search = { .request = request,
+				 .facts = facts,
+				 .tid = running_thread(request) };
 
 	switch (request->kind) {
 	case PT_FILE_BINARY:
 		return find_binary(&search);
 	case PT_FILE_DEBUG:
-		return pt_roots_search(request->tid, request->cgroup, debug_under, &search);
+		return pt_roots_search(search.tid, request->cgroup, debug_under, &search);
 	case PT_FILE_JIT_MAP:
 		return find_jit_map(&search);
 	case PT_FILE_KALLSYMS:

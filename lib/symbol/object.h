@@ -1,6 +1,6 @@
 /* Objects: the files, kernel parts and anonymous regions that code runs from.
  *
- * The reader makes them and asks for their tables, which a thread of the registry gets from the
+ * The reader makes them and asks for their tables, which threads of the registry get from the
  * indexer. Once loaded, an object is immutable but for a JIT's names, and any thread that holds a
  * reference may use it. */
 #pragma once
@@ -57,6 +57,9 @@ struct pt_placement {
 	struct pt_object *object;
 	uint64_t start, end;
 	uint64_t offset; /* Of `start` in the object, or PT_NO_OFFSET. */
+	/* These two are pt_objects_load's. */
+	bool settled;	   /* It has no more to do here. */
+	uint64_t retry_ns; /* When to try again a file that gave no names. */
 };
 
 /* The object of a user-space MMAP or MMAP2 record, with a reference for the caller. `image` is
@@ -79,9 +82,9 @@ struct pt_witness {
 	uint64_t mapped_ns, time_ns; /* When it was mapped, and sampled. */
 };
 
-/* Call when a placement is first sampled, and for an anonymous one every time. Returns 0 if its
- * object is loaded, else starts on that and returns -EAGAIN. For a recording it waits instead.
- * It may replace `placement->object`, moving the reference, if the file proves to be another. */
+/* Call when a placement is sampled, unless it is settled. Returns 0 if its object is loaded, else
+ * starts on that and returns -EAGAIN. For a recording it waits instead. It may replace
+ * `placement->object`, moving the reference, while it makes sure that the file is the same. */
 int pt_objects_load(struct pt_objects *objects, struct pt_placement *placement,
 		    const struct pt_witness *witness);
 
@@ -99,7 +102,7 @@ void pt_object_unref(struct pt_object *object); /* Accepts NULL. */
 
 size_t pt_objects_bytes(const struct pt_objects *objects);
 
-/* Waits a few milliseconds at most for JIT maps that are being read. Not for the reader. */
+/* Brings sampled JIT maps up to date, waiting a moment at most. Not for the reader. */
 void pt_objects_settle(struct pt_objects *objects);
 
 /* The offset at which the function that holds `offset` starts, by symbol or else by unwind entry.
@@ -137,6 +140,6 @@ typedef int pt_lines_visitor(void *context, size_t index, const struct pt_source
 int pt_object_lines(struct pt_object *object, const uint64_t *offsets, size_t count,
 		    pt_lines_visitor *visit, void *context);
 
-/* The build ID of an ELF file that the user named, read by the indexer. Waits. */
+/* The build ID of an ELF file that the user named, or -EINVAL. */
 int pt_objects_identify(struct pt_objects *objects, const char *path, struct pt_build_id *ret,
 			struct pt_error *err);

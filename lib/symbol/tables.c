@@ -1,0 +1,76 @@
+/* Indexes, counted against the memory limit. */
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "symbol/registry.h"
+
+#define INDEXER_PATIENCE_NS (30 * PT_NS_PER_S)
+#define MAX_INDEX_BYTES (512 * PT_MIB)
+
+static char no_memory[] = "out of memory";
+
+static size_t index_bytes(const struct pt_index *index)
+{
+	return pt_round_up(index->mapping.size, sysconf(_SC_PAGESIZE));
+}
+
+struct pt_tables *pt_tables_new(void)
+{
+	struct pt_tables *tables = calloc(1, sizeof(*tables));
+
+	if (tables)
+		tables->shared.refs = 1;
+	return tables;
+}
+
+void pt_tables_unref(struct pt_objects *objects, struct pt_tables *tables)
+{
+	if (!tables || !pt_shared_release(objects, &tables->shared))
+		return;
+	objects->table_bytes -= index_bytes(&tables->index);
+	pt_index_clear(&tables->index);
+	if (tables->problem != no_memory)
+		free(tables->problem);
+	free(tables);
+}
+
+int pt_objects_index(struct pt_objects *objects, struct pt_indexer_call *call, struct pt_index *ret,
+		     struct pt_error *err)
+{
+	if (objects->stopping)
+		return pt_fail(err, -ECANCELED, "perftap is stopping");
+	call->cancel_fd = objects->cancel_fd;
+	call->deadline_ns = pt_now_ns() + INDEXER_PATIENCE_NS;
+	return pt_indexer_run(call, ret, err);
+}
+
+/* Another index may have taken the room since the indexer started. */
+static int charge(struct pt_objects *objects, struct pt_index *index, struct pt_error *err)
+{
+	size_t bytes = index_bytes(index);
+
+	if (atomic_fetch_add(&objects->table_bytes, bytes) + bytes <= objects->memory_bytes)
+		return 0;
+	objects->table_bytes -= bytes;
+	pt_index_clear(index);
+	return pt_fail(err, -EFBIG, "its tables do not fit; raise the memory setting");
+}
+
+void pt_tables_fill(struct pt_objects *objects, struct pt_tables *tables,
+		    struct pt_indexer_call *call, const char *what)
+{
+	struct pt_error err;
+
+	call->request.max_bytes = pt_min(pt_objects_room(objects), MAX_INDEX_BYTES);
+	int r = pt_objects_index(objects, call, &tables->index, &err);
+	if (r >= 0)
+		r = charge(objects, &tables->index, &err);
+	if (r >= 0)
+		return;
+
+	tables->problem = strdup(err.message) ?: no_memory;
+	tables->retry_ns = pt_now_ns() + PT_RETRY_NS;
+	if (r != -ECANCELED)
+		pt_log(LOG_WARNING, "no names for %s: %s", what, err.message);
+}
