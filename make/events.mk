@@ -16,6 +16,11 @@ libevents_a_SOURCES += \
 	lib/event/symbol.c lib/event/symbol.h
 unit_tests += tests/unit/config tests/unit/uprobe_symbol
 
+# The real programs on the fake kernel. Its sys.c comes first, so the library's is left out.
+check_PROGRAMS += fake/perftap-opener
+fake_perftap_opener_SOURCES = privsep/opener_main.c tests/fake/sys.c
+fake_perftap_opener_LDADD = $(perftap_opener_LDADD)
+
 pkgsysconfdir = $(sysconfdir)/perftap
 dist_pkgsysconf_DATA = conf/perftap.conf
 examplesdir = $(docdir)/examples
@@ -28,9 +33,9 @@ dist_man_MANS += docs/man/perftap.conf.5
 
 EXTRA_DIST += docs/config.md \
 	tests/fake/__init__.py tests/fake/abi.py tests/fake/event.py tests/fake/kernel.py \
-	tests/fake/machines.py tests/fake/ring.py \
+	tests/fake/load.py tests/fake/machines.py tests/fake/ring.py \
 	tests/hardware/test_branch_hardware.py tests/rig/known_edges.py \
-	tests/fake/sys.c \
+	tests/system/test_events.py tests/system/test_machines.py tests/system/test_vendors.py \
 	tests/workloads/known_edges.c
 
 .PHONY: check-hardware

@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #define MAX_LINE_BYTES (2 * PATH_MAX)
+#define NO_BREAK_SPACE "\xc2\xa0" /* It comes with text copied from a web page. */
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 extern int ini_max_line __attribute__((weak)); /* Only some distributions let it be raised. */
@@ -93,6 +94,9 @@ static char *feed(char *buffer, int size, void *context)
 	if (memchr(line, '\0', length))
 		parser->result =
 			pt_fail(parser->err, -EINVAL, "this is not UTF-8; save it as that");
+	else if (memmem(line, length, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
+		parser->result = pt_fail(parser->err, -EINVAL,
+					 "a blank here is a no-break space; type it again");
 	else if (length + 2 > (size_t)size)
 		parser->result =
 			pt_fail(parser->err, -EINVAL, "the line is over %d bytes", size - 2);

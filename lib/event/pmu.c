@@ -76,7 +76,8 @@ static void learn_intel(struct pt_pmu *pmu, unsigned family, unsigned model)
 {
 	bool atom = pmu->hybrid && !pt_streq(pmu->name, "cpu_core");
 
-	pmu->branch_caps.mispredicts = PT_GRANTED_YES;
+	if (pmu->branch_caps.depth >= 16) /* Nehalem or later. */
+		pmu->branch_caps.mispredicts = PT_GRANTED_YES;
 	for (size_t i = 0; family == 6 && model && i < PT_COUNT(intel_groups); i++) {
 		const struct intel_group *group = &intel_groups[i];
 

@@ -112,6 +112,10 @@ int pt_refusal_explain(const struct pt_refusal *refusal, struct pt_error *err)
 	if (is_offline(refusal->cpu) || (refusal->code == -ENODEV && !hardware))
 		return pt_fail(err, -ENODEV, "CPU %u is offline", refusal->cpu);
 
+	if (refusal->code == -EPERM && is_kind(refusal, PT_TRIGGER_BREAKPOINT))
+		return pt_fail(err, -EPERM,
+			       "a breakpoint in the kernel needs root or CAP_SYS_ADMIN");
+
 	switch (-refusal->code) {
 	case EACCES:
 		explain_permission(refusal, err);

@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+import itertools
 import struct
 
 Sampled = enum.IntFlag("Sampled", """IP TID TIME ADDR READ CALLCHAIN ID CPU PERIOD STREAM_ID RAW
@@ -17,6 +18,8 @@ CPU_CLOCK, DUMMY = 0, 9
 MMAP, LOST, COMM, EXIT, THROTTLE, UNTHROTTLE, FORK, _, SAMPLE, MMAP2 = range(1, 11)
 MISC_KERNEL, MISC_USER = 1, 2
 CONTEXT_KERNEL, CONTEXT_USER = 2**64 - 128, 2**64 - 512
+
+NUL = b"\0"
 
 FLAG_BITS = dict(disabled=0, inherit=1, exclude_user=4, exclude_kernel=5, exclude_hv=6,
                  exclude_idle=7, mmap=8, comm=9, freq=10, task=13, watermark=14, sample_id_all=18,
@@ -40,7 +43,7 @@ class Attr:
     def __init__(self, data):
         (self.type, _, self.config, self.period, sample_type, self.read_format, flags,
          self.wakeup, self.bp_type, self.config1, self.config2, branch_type, self.regs_user,
-         self.stack_user, self.clockid) = struct.unpack_from("IIQQQQQIIQQQQIi", data.ljust(96, b"\0"))
+         self.stack_user, self.clockid) = struct.unpack_from("IIQQQQQIIQQQQIi", data.ljust(96, NUL))
         self.sample_type, self.branch_type = Sampled(sample_type), Branch(branch_type)
         self.precise_ip = flags >> 15 & 3
         for name, bit in FLAG_BITS.items():
@@ -80,14 +83,14 @@ class Sample:
             body += words(len(chain), *chain)
         if has & Sampled.BRANCH_STACK:
             index = [self.hw_index] if attr.branch_type & Branch.HW_INDEX else []
-            body += words(len(self.branches), *index, *(n for entry in self.branches for n in entry))
+            body += words(len(self.branches), *index, *itertools.chain(*self.branches))
         if has & Sampled.REGS_USER:
             body += words(2, *map(self.regs.get, bits(attr.regs_user))) if self.regs else words(0)
         if has & Sampled.STACK_USER:
             size = attr.stack_user if self.regs else 0
             body += words(size)
             if size:
-                body += self.stack[:size].ljust(size, b"\0") + words(min(size, len(self.stack)))
+                body += self.stack[:size].ljust(size, NUL) + words(min(size, len(self.stack)))
         if has & Sampled.CGROUP:
             body += words(self.cgroup)
         return bytearray(record(SAMPLE, self.misc, body))
@@ -119,8 +122,8 @@ def decode_sample(attr, misc, body):
 
     has = attr.sample_type
     assert not has & Sampled.READ
-    fixed = {name: take()[0] for name in "IDENTIFIER IP TID TIME ADDR ID STREAM_ID CPU PERIOD".split()
-             if has & Sampled[name]}
+    order = "IDENTIFIER IP TID TIME ADDR ID STREAM_ID CPU PERIOD".split()
+    fixed = {name: take()[0] for name in order if has & Sampled[name]}
     sample = Sample(fixed["IP"], fixed["TID"] & 0xffffffff, fixed["TID"] >> 32, misc,
                     fixed.get("PERIOD", attr.period))
     if has & Sampled.CALLCHAIN:

@@ -74,4 +74,5 @@ class Event:
 
     def throttle(self):
         for kind in abi.THROTTLE, abi.UNTHROTTLE:
-            self.output(self.with_trailer(kind, 0, abi.words(time.monotonic_ns(), self.id, self.id)))
+            body = abi.words(time.monotonic_ns(), self.id, self.id)
+            self.output(self.with_trailer(kind, 0, body))

@@ -21,6 +21,7 @@ from .machines import MACHINES
 from .ring import Ring
 
 PMUS = "/sys/bus/event_source/devices"
+SYSCTLS = dict(paranoid=2, max_sample_rate=100000, max_stack=127, mlock_kb=516)
 UPROBE = 8
 IOC_ENABLE, IOC_DISABLE, IOC_SET_OUTPUT, IOC_ID = 0, 1, 5, 7
 
@@ -38,7 +39,7 @@ class Kernel:
                  memlock=None, branch_errno=None, **sysctls):
         self.machine, self.online, self.counters = MACHINES[machine], set(cpus), counters
         self.capability, self.memlock, self.branch_errno = capability, memlock, branch_errno
-        self.sysctls = dict(paranoid=2, max_sample_rate=100000, max_stack=127, mlock_kb=516) | sysctls
+        self.sysctls = SYSCTLS | sysctls
         self.extra_files = {}  # By path: a text, or an OSError.
         self.attempts = []  # (attr, cpu, errno or 0) of each open.
         self.by_inode, self.rings = {}, {}
@@ -131,7 +132,8 @@ class Kernel:
         try:
             while True:
                 # Descriptors that were closed come first, as their closing did.
-                for fd, _ in sorted(self.poller.poll(), key=lambda ready: ready[1] != select.EPOLLERR):
+                ready = sorted(self.poller.poll(), key=lambda pair: pair[1] != select.EPOLLERR)
+                for fd, _ in ready:
                     if fd == self.stopper:
                         return
                     with self.lock:
@@ -155,7 +157,8 @@ class Kernel:
             if not message:
                 raise ConnectionResetError
             call, *args = struct.unpack_from("4q", message)
-            calls = self._open, self._ioctl, self._read, self._map, self._unmap, self._file, self._list
+            calls = (self._open, self._ioctl, self._read, self._map, self._unmap, self._file,
+                     self._list)
             try:
                 reply = calls[call](message[32:], *args) or b""
                 if isinstance(reply, int):
@@ -177,7 +180,8 @@ class Kernel:
         paranoid = self.sysctls["paranoid"]
         refuse_if(paranoid >= 3 or attr.type == UPROBE, EACCES)
         in_kernel = not attr.exclude_kernel or attr.branch_type & (abi.LEVELS & ~abi.Branch.USER)
-        refuse_if(not self.capability and paranoid > (0 if pid < 0 else 1 if in_kernel else 2), EACCES)
+        most_allowed = 0 if pid < 0 else 1 if in_kernel else 2
+        refuse_if(not self.capability and paranoid > most_allowed, EACCES)
 
     def _find_pmu(self, attr, cpu):
         generic = attr.type in (abi.HARDWARE, abi.HW_CACHE)
@@ -305,5 +309,6 @@ class Kernel:
 
     def _list(self, path, *_):
         folder = path.decode() + "/"
-        names = {name[len(folder):].split("/")[0] for name in self._files() if name.startswith(folder)}
+        names = {name.removeprefix(folder).split("/")[0]
+                 for name in self._files() if name.startswith(folder)}
         return b"".join(name.encode() + b"\0" for name in sorted(names))

@@ -63,7 +63,7 @@ static void files_as_people_save_them(void **state)
 {
 #define LINES(end)                                                                                \
 	"[daemon]" end "window = 2s" end "[event a]" end "source = cpu-clock" end "call-graph = " \
-										  "fp"
+	"fp"
 	static const struct {
 		const char *name, *text;
 	} rows[] = {
@@ -111,6 +111,7 @@ static void mistakes_are_located(void **state)
 		{ "[daemon]\n\n[daemon]", "x.conf:3: there is already a [daemon], on line 1" },
 		{ "[daemon]\r\n;\r\nwindow\r\nmemory=8M", "x.conf:3: expected KEY = VALUE" },
 		{ "[daemon]\nwindow", "x.conf:2: expected KEY = VALUE" },
+		{ "[daemon]\nwindow =\u00a01s", "x.conf:2: a blank here is a no-break space" },
 		{ "[daemon]\nwindow =", "x.conf:2: window has no value" },
 		{ "[daemon]\nwindows = 1s",
 		  "x.conf:2: unknown key \"windows\"; use window, memory, "
