@@ -1,5 +1,6 @@
 #include "event/resolve.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <linux/hw_breakpoint.h>
 #include <perfmon/pfmlib_perf_event.h>
@@ -11,6 +12,8 @@
 #include "event/pmu.h"
 #include "event/symbol.h"
 #include "perf/sys.h"
+
+#define LIBRARY_CALL(library, function) ((__typeof__(&(function)))dlsym(library, #function))
 
 static int resolve_tracepoint(const struct pt_trigger *trigger, struct pt_target *target,
 			      struct pt_error *err)
@@ -76,16 +79,22 @@ static int resolve_libpfm(const char *name, struct pt_target *target, struct pt_
 	struct perf_event_attr attr = { .size = sizeof(attr) };
 	pfm_perf_encode_arg_t request = { .attr = &attr, .size = sizeof(request) };
 
-	int r = pfm_initialize();
+	/* Loaded on demand and for good: linked, its tables would cost every opener 2 MB. */
+	void *library = dlopen("libpfm.so.4", RTLD_NOW);
+	if (!library)
+		return pt_fail(err, -ELIBACC,
+			       "%s needs libpfm4; install it, or give the code as rNNNN", name);
+
+	int r = LIBRARY_CALL(library, pfm_initialize)();
 	if (r == PFM_SUCCESS)
-		r = pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT,
-					      &request);
+		r = LIBRARY_CALL(library, pfm_get_os_event_encoding)(name, PFM_PLM0 | PFM_PLM3,
+								     PFM_OS_PERF_EVENT, &request);
 	if (r != PFM_SUCCESS)
 		return pt_fail(
 			err, -ENOENT,
 			"libpfm4 does not know %s on this CPU (%s); check the spelling, or give "
 			"its code as rNNNN",
-			name, pfm_strerror(r));
+			name, LIBRARY_CALL(library, pfm_strerror)(r));
 	if (attr.exclude_user || attr.exclude_kernel)
 		return pt_fail(err, -ENOENT, "choose the levels of %s with the key levels", name);
 	target->type = attr.type;
