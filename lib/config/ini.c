@@ -11,7 +11,8 @@
 #define NO_BREAK_SPACE "\xc2\xa0" /* It comes with text copied from a web page. */
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-extern int ini_max_line __attribute__((weak)); /* Only some distributions let it be raised. */
+/* Only some distributions let it be raised. */
+extern int ini_max_line __attribute__((weak)); /* NOLINT(readability-redundant-declaration) */
 
 struct parser {
 	const char *next, *end;

@@ -9,13 +9,16 @@
 #include "perf/sys.h"
 
 #define DEFAULT_STACK_SIZE (32 * PT_KIB)
-#define X86_64_REGS UINT64_C(0xff01ff)	   /* The 16 general registers and IP. */
-#define AARCH64_REGS UINT64_C(0x1ffffffff) /* x0 to x30, SP and PC. */
 
 /* A faster timer misses beats, and only PERIOD tells how many. */
 #define STEADY_TIMER_PERIOD_NS (100 * PT_NS_PER_US)
 /* What a busy core takes in a second, for turning a frequency into a period. */
 #define TAKEN_BRANCHES_PER_S 250000000
+
+static const uint64_t unwinder_regs[] = {
+	[PT_ARCH_X86_64] = 0xff01ff,	 /* The 16 general registers and IP. */
+	[PT_ARCH_AARCH64] = 0x1ffffffff, /* x0 to x30, SP and PC. */
+};
 
 struct pt_plan {
 	struct pt_spec spec;
@@ -126,10 +129,9 @@ static void set_stacks(const struct pt_spec *spec, struct perf_event_attr *attr)
 {
 	if (spec->call_graph != PT_CALL_GRAPH_NO)
 		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-	if (pt_spec_copies_stacks(spec) && PT_ARCH_NATIVE != PT_ARCH_OTHER) {
+	if (pt_spec_copies_stacks(spec) && unwinder_regs[PT_ARCH_NATIVE]) {
 		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-		attr->sample_regs_user =
-			PT_ARCH_NATIVE == PT_ARCH_X86_64 ? X86_64_REGS : AARCH64_REGS;
+		attr->sample_regs_user = unwinder_regs[PT_ARCH_NATIVE];
 		attr->sample_stack_user = spec->stack_size ?: DEFAULT_STACK_SIZE;
 		attr->exclude_callchain_user = spec->call_graph == PT_CALL_GRAPH_DWARF;
 	}
@@ -232,7 +234,7 @@ static int resolve(struct pt_plan *plan, struct pt_error *err)
 		return pt_fail(err, -EINVAL,
 			       "a uprobe cannot follow a command; sample the whole machine with "
 			       "--duration instead");
-	if (spec->call_graph == PT_CALL_GRAPH_DWARF && PT_ARCH_NATIVE == PT_ARCH_OTHER)
+	if (spec->call_graph == PT_CALL_GRAPH_DWARF && !unwinder_regs[PT_ARCH_NATIVE])
 		return pt_fail(
 			err, -EOPNOTSUPP,
 			"unwind tables are read only on x86-64 and AArch64; use call-graph = fp");

@@ -54,7 +54,7 @@ static void explain_branches(const struct pt_refusal *refusal, struct pt_error *
 	else if (refusal->opens_with_any_branch)
 		pt_error_set(err,
 			     "this CPU cannot filter branches in that way; use branch-type = any");
-	else if (refusal->pmu->brs)
+	else if (refusal->pmu && refusal->pmu->brs)
 		pt_error_set(err, "AMD Zen 3 records branches only with source = taken-branches, "
 				  "branch-type = any and a period above 16");
 	else

@@ -89,13 +89,13 @@ int pt_sys_event_open(struct perf_event_attr *attr, pid_t pid, int cpu, unsigned
 	return r < 0 ? r : fd;
 }
 
-int pt_sys_event_ioctl(int fd, unsigned long command, unsigned long arg)
+int pt_sys_event_ioctl(int fd, unsigned long request, unsigned long arg)
 {
-	int64_t target = command == PERF_EVENT_IOC_SET_OUTPUT ? inode_of((int)arg) : 0;
-	struct request request = { IOCTL, { inode_of(fd), _IOC_NR(command), target } };
+	int64_t target = request == PERF_EVENT_IOC_SET_OUTPUT ? inode_of((int)arg) : 0;
+	struct request call = { IOCTL, { inode_of(fd), _IOC_NR(request), target } };
 	struct reply reply;
 
-	int r = ask(request, "", 0, &reply, NULL);
+	int r = ask(call, "", 0, &reply, NULL);
 	if (r > 0)
 		memcpy((void *)arg, reply.data, r); /* NOLINT(performance-no-int-to-ptr) */
 	return r < 0 ? r : 0;

@@ -1,6 +1,7 @@
 """The config and the opening of events, on the real kernel, through perftapd --check."""
 
 import os
+import pathlib
 import re
 import subprocess
 
@@ -67,6 +68,43 @@ def test_a_uprobe_goes_at_the_file_offset(root, workload, linker):
 def test_what_the_machine_lacks_is_named(root, spec, prefix, status, words):
     said = check(spec, prefix=prefix, status=status)
     assert re.search(f"event {re.escape(spec.partition('/')[0])}.*{words}", said), said
+
+
+def test_cgroup_and_cpus_choose_where_to_sample(root, workload):
+    mounts = subprocess.check_output(["findmnt", "-nt", "cgroup2", "-o", "TARGET"], text=True)
+    folder = pathlib.Path(mounts.split()[0]) / f"perftap-test-{os.getpid()}"
+    first, last = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
+    if first == last:
+        pytest.skip("needs two CPUs")
+    folder.mkdir()
+    try:
+        with rig.running("taskset", "-c", first, workload("known_edges.c")) as inside, \
+                rig.running("taskset", "-c", last, workload("known_edges.c")) as outside:
+            (folder / "cgroup.procs").write_text(str(inside.pid))
+            with rig.Daemon("-c", os.devnull, "--window=100ms",
+                            f"-ecpu-clock/name=a,freq=499,cgroup={folder.name}/",
+                            f"-ecpu-clock/name=b,freq=499,cpus={last}/") as daemon:
+                def samples(event, process):
+                    return daemon.profile(event=event, view="totals", pid=process.pid)["samples"]
+
+                rig.wait_for(lambda: samples("a", inside) >= 20 and samples("b", outside) >= 20)
+                assert samples("a", outside) == samples("b", inside) == 0
+    finally:
+        folder.rmdir()
+
+
+def test_without_privileges_a_command_is_sampled_in_user_mode(root, workload):
+    if int(pathlib.Path("/proc/sys/kernel/perf_event_paranoid").read_text()) != 2:
+        pytest.skip("needs perf_event_paranoid=2")
+    powerless = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
+    command = "--", workload("split.c"), 0.2
+    rows = rig.perftap_json("report", *command, prefix=powerless)["rows"]
+    assert "heavy" in [row["symbol"] for row in rows]
+    assert "[kernel]" not in [row["object"] for row in rows]
+
+    for spec in "cpu-clock/levels=user+kernel/", "context-switches":
+        said = rig.run("perftap", "report", "-e", spec, *command, prefix=powerless, status=1).stderr
+        assert "sampling the kernel needs root or CAP_PERFMON" in said
 
 
 def test_libpfm_names_are_encoded(root):

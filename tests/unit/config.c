@@ -31,6 +31,12 @@ static int parse_spec(const char *text, enum pt_purpose purpose, struct pt_confi
 	return pt_config_parse(&origin, "", 0, ret, err);
 }
 
+/* A reload compares specs so, padding and all. */
+static bool same_bytes(const void *a, const void *b)
+{
+	return memcmp(a, b, sizeof(struct pt_config)) == 0;
+}
+
 static void every_key_is_read(void **state)
 {
 	PT_AUTO_FREE struct pt_config *config = must_parse(
@@ -93,7 +99,7 @@ static void files_as_people_save_them(void **state)
 	assert_int_equal(clean->events[0].call_graph, PT_CALL_GRAPH_FP);
 	for (size_t i = 0; i < PT_COUNT(rows); i++) {
 		PT_AUTO_FREE void *config = must_parse(rows[i].name, rows[i].text);
-		check_row(rows[i].name, memcmp(config, clean, sizeof(*clean)) == 0);
+		check_row(rows[i].name, same_bytes(config, clean));
 	}
 }
 
@@ -240,7 +246,7 @@ static void specs_equal_their_sections(void **state)
 
 		check_row(rows[i].spec,
 			  parse_spec(rows[i].spec, PT_PURPOSE_DAEMON, &got, &err) == 0);
-		check_row(rows[i].spec, got && memcmp(want, got, sizeof(*got)) == 0);
+		check_row(rows[i].spec, got && same_bytes(want, got));
 	}
 }
 
