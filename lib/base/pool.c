@@ -2,6 +2,21 @@
 
 #include <xxhash.h>
 
+static bool holds(const struct pt_pool_entry *entry, const void *data, size_t size)
+{
+	return entry->size == size && memcmp(entry->data, data, size) == 0;
+}
+
+uint32_t pt_pool_find(const struct pt_pool *pool, const void *data, size_t size)
+{
+	for (uint64_t hash = XXH3_64bits_withSeed(data, size, pt_hash_seed);; hash++) {
+		const struct pt_pool_entry *entry = pt_table_get(&pool->entries, &hash);
+
+		if (!entry || holds(entry, data, size))
+			return entry ? entry - pool->entries.items + 1 : 0;
+	}
+}
+
 int pt_pool_add(struct pt_pool *pool, const void *data, size_t size, uint32_t *ret)
 {
 	struct pt_pool_entry *entry;
@@ -10,7 +25,7 @@ int pt_pool_add(struct pt_pool *pool, const void *data, size_t size, uint32_t *r
 		entry = pt_table_put(&pool->entries, &hash);
 		if (!entry)
 			return -ENOMEM;
-		if (!entry->data || (entry->size == size && memcmp(entry->data, data, size) == 0))
+		if (!entry->data || holds(entry, data, size))
 			break;
 	}
 	if (!entry->data) {

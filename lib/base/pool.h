@@ -20,6 +20,9 @@ struct pt_pool {
 int pt_pool_add(struct pt_pool *pool, const void *data, size_t size, uint32_t *ret);
 int pt_pool_add_text(struct pt_pool *pool, const char *text, uint32_t *ret);
 
+/* The ID of bytes that are there already, or 0. */
+uint32_t pt_pool_find(const struct pt_pool *pool, const void *data, size_t size);
+
 size_t pt_pool_bytes(const struct pt_pool *pool);
 void pt_pool_clear(struct pt_pool *pool);
 

@@ -24,8 +24,8 @@
 #define pt_vec_clear(vec) (free((vec)->items), (void)memset(vec, 0, sizeof(*(vec))))
 
 /* Walks a vector or a table, which must not grow meanwhile. */
-#define pt_for_each(item, list)                              \
-	for (__typeof__((list)->items) item = (list)->items; \
+#define pt_for_each(item, list)                                \
+	for (__typeof__(&*(list)->items) item = (list)->items; \
 	     item && item < (list)->items + (list)->count; item++)
 
 #define pt_vec_sort(vec, compare)                                                                \

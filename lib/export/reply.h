@@ -54,6 +54,7 @@ int pt_reply_timeline(struct pt_history *history, const struct pt_query *query,
  * one fingerprint and whose cursors are equal as bytes get the same line, so encode it once. */
 struct pt_stream_cursor {
 	uint64_t seq;	      /* Of the last window sent or passed over. */
+	uint64_t sent;	      /* The event's samples up to there, or UINT64_MAX if unknown. */
 	uint64_t gap_samples; /* UINT64_MAX if unknown. */
 	uint32_t gap;	      /* To be told with the next line; 0 if none. */
 	uint32_t event;

@@ -5,6 +5,7 @@
 #include "base/buf.h"
 #include "base/error.h"
 #include "base/vec.h"
+#include "profile/instant.h"
 
 enum pt_view {
 	PT_VIEW_FUNCTIONS,
@@ -23,6 +24,7 @@ enum pt_format {
 	PT_FORMAT_BOLT,
 	PT_FORMAT_LLVM_PROFGEN,
 	PT_FORMAT_CREATE_GCOV,
+	PT_FORMAT_TREE,
 };
 
 enum pt_sort {
@@ -30,6 +32,7 @@ enum pt_sort {
 	PT_SORT_COUNT,
 	PT_SORT_MISPREDICTED,
 	PT_SORT_CYCLES,
+	PT_SORT_TOTAL,
 };
 
 /* What can be filtered on and, but for the last, grouped by. */
@@ -55,15 +58,6 @@ enum pt_route {
 	PT_ROUTE_SCRAPE, /* The next `seconds` as pprof. */
 };
 
-struct pt_instant {
-	enum {
-		PT_INSTANT_UNSET,
-		PT_INSTANT_UNIX,
-		PT_INSTANT_AGO
-	} kind;
-	uint64_t ms;
-};
-
 struct pt_query {
 	enum pt_route route;
 	const char *event; /* NULL: the default. */
@@ -85,6 +79,19 @@ struct pt_query {
 	struct pt_arena texts;
 };
 
+/* The words for each enum. Each list ends with NULL. */
+extern const char *const pt_view_names[], *const pt_format_names[], *const pt_field_names[];
+
+static inline bool pt_view_is_of_branches(enum pt_view view)
+{
+	return view >= PT_VIEW_BRANCHES;
+}
+
+static inline bool pt_format_is_for_compilers(enum pt_format format)
+{
+	return format >= PT_FORMAT_BOLT && format <= PT_FORMAT_CREATE_GCOV;
+}
+
 /* Every key, for building options and help. It ends with a NULL name. */
 extern const struct pt_query_key {
 	const char *name;
@@ -98,6 +105,9 @@ extern const struct pt_query_key {
 int pt_query_set(struct pt_query *query, const char *key, const char *value, struct pt_error *err);
 int pt_query_finish(struct pt_query *query, struct pt_error *err);
 void pt_query_clear(struct pt_query *query);
+
+bool pt_query_has_filters(const struct pt_query *query);
+bool pt_query_groups_by(const struct pt_query *query, enum pt_field field);
 
 /* Appends bytes that are equal for queries whose streams have equal lines. */
 void pt_query_fingerprint(const struct pt_query *query, struct pt_buf *out);

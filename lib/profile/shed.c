@@ -1,0 +1,246 @@
+#include "profile/shed.h"
+
+#include "unwind/unwind.h"
+
+/* At PT_SHED_RARE, the share of its event under which a row is rare, as a power of two. */
+#define RARE_STACK_SHIFT 16
+#define RARE_LEAF_SHIFT 22
+#define TIDY_MIN_BYTES (64 * PT_KIB)
+#define MAX_SPAN_SHARE 16 /* Rewriting takes several times a span's size. */
+
+enum loss {
+	LOSE_DEAD = 1,
+	LOSE_THREAD = 2,
+	LOSE_CALLERS = 4,
+	LOSE_PID = 8,
+	LOSE_LEAF = 16,
+	LOSE_PROCESS = 32,
+};
+
+struct rewrite {
+	struct pt_history *history;
+	const struct pt_span *span;
+	unsigned level;
+	PT_TABLE(struct pt_stack_count) stacks;
+	PT_TABLE(struct pt_branch_count) branches;
+};
+
+static void rewrite_clear(struct rewrite *job)
+{
+	pt_table_clear(&job->stacks);
+	pt_table_clear(&job->branches);
+}
+
+/* The context with less in it, or 0 without memory. */
+static uint32_t reduce_context(struct pt_history *history, uint32_t id, unsigned losses)
+{
+	struct pt_context_key key = pt_context_at(&history->dict, id)->key;
+
+	if (!(losses & ~(LOSE_CALLERS | LOSE_LEAF)))
+		return id;
+	if ((losses & LOSE_DEAD) && !pt_table_get(&history->living, &key.tid)) {
+		key.tid = PT_NO_PID;
+		if (!pt_table_get(&history->living, &key.pid))
+			key.pid = PT_NO_PID;
+	}
+	if (losses & LOSE_THREAD)
+		key.tid = PT_NO_PID;
+	if (losses & LOSE_PID) {
+		key.pid = key.tid = PT_NO_PID;
+		key.comm = 0;
+	}
+	if (losses & LOSE_PROCESS)
+		key.process = 0;
+	return pt_dictionary_context(&history->dict, &key);
+}
+
+static uint32_t coarsen_stack(struct pt_dictionary *dict, uint32_t stack)
+{
+	uint32_t locations[PT_STACK_MAX_FRAMES], node = 0;
+
+	for (size_t i = pt_dictionary_stack(dict, stack, locations); i-- > 0;) {
+		node = pt_dictionary_node(dict, node, pt_dictionary_coarsen(dict, locations[i]));
+		if (!node)
+			break;
+	}
+	return node;
+}
+
+static int put_stack(struct rewrite *job, const struct pt_stack_count *row)
+{
+	struct pt_stack_count *sum = row->key.who ? pt_table_put(&job->stacks, &row->key) : NULL;
+
+	if (!sum)
+		return -ENOMEM;
+	sum->samples += row->samples;
+	sum->weight += row->weight;
+	return 0;
+}
+
+static int put_branch(struct rewrite *job, const struct pt_branch_count *row)
+{
+	struct pt_branch_count *sum = row->key.who ? pt_table_put(&job->branches, &row->key) : NULL;
+
+	if (!sum)
+		return -ENOMEM;
+	sum->count += row->count;
+	sum->mispredicted += row->mispredicted;
+	sum->cycles += row->cycles;
+	sum->run_cycles += row->run_cycles;
+	return 0;
+}
+
+static int read_rows(struct rewrite *job)
+{
+	struct pt_history *history = job->history;
+	const struct pt_span *span = job->span;
+	struct pt_unpacker rows = pt_unpack(&span->stacks);
+	struct pt_stack_count stack;
+	struct pt_branch_count branch;
+	unsigned losses = 0;
+
+	if (job->level >= PT_SHED_DEAD && span->last < history->census_window)
+		losses = LOSE_DEAD;
+	if (job->level >= PT_SHED_FUNCTIONS && span->branches.size)
+		losses = LOSE_PID;
+
+	while (pt_unpack_stack(&rows, &stack)) {
+		stack.key.who = reduce_context(history, stack.key.who, losses);
+		if (job->level >= PT_SHED_FUNCTIONS && stack.key.stack) {
+			const struct pt_node *leaf = pt_node_at(&history->dict, stack.key.stack);
+
+			if (!span->level ||
+			    !pt_location_at(&history->dict, leaf->key.location)->key.coarse)
+				stack.key.stack = coarsen_stack(&history->dict, stack.key.stack);
+			if (!stack.key.stack)
+				return -ENOMEM;
+		}
+		if (put_stack(job, &stack) < 0)
+			return -ENOMEM;
+	}
+	for (rows = pt_unpack(&span->branches); pt_unpack_branch(&rows, &branch);) {
+		branch.key.who = reduce_context(history, branch.key.who, losses);
+		if (put_branch(job, &branch) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static const struct pt_tally *tally_of(const struct rewrite *job, uint32_t context)
+{
+	return pt_span_tally(job->span, pt_context_at(&job->history->dict, context)->key.event);
+}
+
+static bool is_rare(const struct rewrite *job, uint64_t count, uint64_t total, unsigned shift)
+{
+	unsigned steps = job->level - PT_SHED_RARE;
+
+	return count && (steps >= shift || count <= total >> (shift - steps));
+}
+
+static int fold_rare_stacks(struct rewrite *job, unsigned losses, unsigned shift)
+{
+	struct pt_dictionary *dict = &job->history->dict;
+
+	for (size_t i = 0, count = job->stacks.count; i < count; i++) {
+		struct pt_stack_count row = job->stacks.items[i];
+
+		if (!is_rare(job, row.samples, tally_of(job, row.key.who)->samples, shift))
+			continue;
+		row.key.who = reduce_context(job->history, row.key.who, losses);
+		if (losses & LOSE_LEAF) {
+			row.key.stack = 0;
+			row.key.flags |= PT_STACK_SHED;
+		}
+		if ((losses & LOSE_CALLERS) && row.key.stack &&
+		    pt_node_at(dict, row.key.stack)->key.parent) {
+			row.key.flags |= PT_STACK_SHED;
+			row.key.stack = pt_dictionary_node(
+				dict, 0, pt_node_at(dict, row.key.stack)->key.location);
+			if (!row.key.stack)
+				return -ENOMEM;
+		}
+		job->stacks.items[i].samples = job->stacks.items[i].weight = 0;
+		if (put_stack(job, &row) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static int fold_rare_branches(struct rewrite *job)
+{
+	for (size_t i = 0, count = job->branches.count; i < count; i++) {
+		struct pt_branch_count row = job->branches.items[i];
+
+		if (!is_rare(job, row.count, tally_of(job, row.key.who)->branches, RARE_LEAF_SHIFT))
+			continue;
+		job->branches.items[i] = (struct pt_branch_count){ .key = row.key };
+		row.key.from = pt_frame_at(row.key.from, PT_NO_OFFSET);
+		row.key.to = pt_frame_at(row.key.to, PT_NO_OFFSET);
+		row.key.next = row.key.next ? row.key.to : PT_NO_FRAME;
+		row.key.type |= PT_BRANCH_EVICTED;
+		if (put_branch(job, &row) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static int fold_rare_rows(struct rewrite *job)
+{
+	static const struct {
+		unsigned losses, shift;
+	} steps[] = {
+		{ LOSE_THREAD, RARE_STACK_SHIFT }, { LOSE_CALLERS, RARE_STACK_SHIFT },
+		{ LOSE_PID, RARE_LEAF_SHIFT },	   { LOSE_LEAF, RARE_LEAF_SHIFT },
+		{ LOSE_PROCESS, RARE_LEAF_SHIFT },
+	};
+
+	for (size_t i = 0; i < PT_COUNT(steps); i++) {
+		if (fold_rare_stacks(job, steps[i].losses, steps[i].shift) < 0)
+			return -ENOMEM;
+	}
+	return fold_rare_branches(job);
+}
+
+int pt_span_shed(struct pt_history *history, struct pt_span *span, unsigned level)
+{
+	PT_SCOPED(rewrite) job = { history, span, pt_min(pt_max(level, span->level), PT_SHED_ALL) };
+	PT_SCOPED(pt_span) fresh = { .first = span->first, .last = span->last, .level = job.level };
+
+	if (read_rows(&job) < 0 || (job.level >= PT_SHED_RARE && fold_rare_rows(&job) < 0))
+		return -ENOMEM;
+	pt_for_each(row, &job.stacks) {
+		if (row->samples)
+			pt_span_add_stack(&fresh, row);
+	}
+	pt_for_each(row, &job.branches) {
+		if (row->count)
+			pt_span_add_branch(&fresh, row);
+	}
+	if (fresh.stacks.error || fresh.branches.error)
+		return -ENOMEM;
+
+	struct pt_span stale = *span;
+	*span = fresh;
+	span->tallies = stale.tallies;
+	span->compact_bytes = fresh.stacks.size + fresh.branches.size;
+	pt_span_shrink(span);
+	fresh = (struct pt_span){ .stacks = stale.stacks, .branches = stale.branches };
+	return 0;
+}
+
+int pt_span_tidy(struct pt_history *history, struct pt_span *span)
+{
+	size_t bytes = span->stacks.size + span->branches.size;
+
+	if (!span->compact_bytes) /* One batch has each key once. */
+		span->compact_bytes = bytes;
+	if (bytes < 2 * span->compact_bytes + TIDY_MIN_BYTES)
+		return 0;
+
+	int rc = pt_span_shed(history, span, span->level);
+	while (rc == 0 && history->memory_bytes && span->level < PT_SHED_ALL &&
+	       span->compact_bytes > history->memory_bytes / MAX_SPAN_SHARE)
+		rc = pt_span_shed(history, span, span->level + 1);
+	return rc;
+}
