@@ -17,7 +17,7 @@ libexec_from_bin := $(shell realpath -ms --relative-to='$(bindir)' '$(pkglibexec
 noinst_LIBRARIES = libexport.a libprofile.a libunwinder.a libproc.a libsymbol.a libsource.a \
 	libopener.a libevents.a libconfig.a libperf.a libbase.a
 LDADD = $(noinst_LIBRARIES) $(PROTOBUF_LIBS) $(ZLIB_LIBS) $(JANSSON_LIBS) -liberty $(ZSTD_LIBS) \
-	$(CAP_LIBS) -lpfm $(INIH_LIBS) $(XXHASH_LIBS) -lunistring -lm
+	$(CAP_LIBS) $(INIH_LIBS) $(XXHASH_LIBS) -lunistring -lm
 
 bin_PROGRAMS =
 pkglibexec_PROGRAMS =
