@@ -17,6 +17,9 @@ libdaemon_a_SOURCES = \
 	daemon/worker.c daemon/worker.h
 daemon_libs = libdaemon.a $(LDADD) $(EVENT_LIBS) $(SYSTEMD_LIBS)
 
+bin_PROGRAMS += perftapd
+perftapd_SOURCES = daemon/main.c
+perftapd_LDADD = $(daemon_libs)
 dist_man_MANS += docs/man/perftapd.8
 
 # Under the prefix, where systemd also looks. A distribution may set these on make's command line.
