@@ -25,6 +25,15 @@ libcli_a_SOURCES = \
 	cli/top.c cli/top.h cli/top_draw.c
 cli_libs = libcli.a $(LDADD) $(EVENT_LIBS) $(NCURSES_LIBS)
 
+bin_PROGRAMS += perftap
+perftap_SOURCES = cli/main.c
+perftap_LDADD = $(cli_libs)
+perftap_DEPENDENCIES = libcli.a $(noinst_LIBRARIES)
+
+unit_tests += tests/unit/cli
+tests_unit_cli_LDADD = $(cli_libs)
+tests_unit_cli_DEPENDENCIES = $(perftap_DEPENDENCIES)
+
 dist_man_MANS += docs/man/perftap.1
 bashcompletiondir = $(datadir)/bash-completion/completions
 dist_bashcompletion_DATA = cli/completion/perftap
