@@ -17,9 +17,15 @@ libevents_a_SOURCES += \
 unit_tests += tests/unit/config tests/unit/uprobe_symbol
 
 # The real programs on the fake kernel. Its sys.c comes first, so the library's is left out.
-check_PROGRAMS += fake/perftap-opener
+check_PROGRAMS += fake/perftapd fake/perftap-opener
+fake_perftapd_SOURCES = daemon/main.c tests/fake/sys.c
+fake_perftapd_LDADD = $(perftapd_LDADD)
 fake_perftap_opener_SOURCES = privsep/opener_main.c tests/fake/sys.c
 fake_perftap_opener_LDADD = $(perftap_opener_LDADD)
+check_DATA += fake/perftap-indexer
+CLEANFILES += fake/perftap-indexer
+fake/perftap-indexer: perftap-indexer$(EXEEXT)
+	$(AM_V_GEN)$(MKDIR_P) fake && ln -sf ../$< $@
 
 pkgsysconfdir = $(sysconfdir)/perftap
 dist_pkgsysconf_DATA = conf/perftap.conf
