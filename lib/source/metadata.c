@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/parse.h"
+#include "config/trigger.h"
 
 #define MAX_EVENTS 16384
 #define KERNEL_PATH "[kernel.kallsyms]"
@@ -74,21 +75,13 @@ static struct pt_bytes take_section(struct pt_bytes *in, struct pt_bytes file)
 /* For a recording that holds no names, as when perf was killed. */
 static void name_by_attr(struct pt_event *event)
 {
-	static const char *const names[][10] = {
-		[PERF_TYPE_HARDWARE] = { "cycles", "instructions", "cache-references",
-					 "cache-misses", "branches", "branch-misses", "bus-cycles",
-					 "stalled-cycles-frontend", "stalled-cycles-backend",
-					 "ref-cycles" },
-		[PERF_TYPE_SOFTWARE] = { "cpu-clock", "task-clock", "page-faults",
-					 "context-switches", "cpu-migrations", "minor-faults",
-					 "major-faults", "alignment-faults", "emulation-faults",
-					 "dummy" },
-	};
 	const uint32_t type = event->attr.type;
 	const uint64_t config = event->attr.config;
+	const bool dummy = type == PERF_TYPE_SOFTWARE && config == PERF_COUNT_SW_DUMMY;
+	const char *name = dummy ? "dummy" : pt_trigger_name(type, config);
 
-	if (type < PT_COUNT(names) && config < PT_COUNT(names[0]))
-		snprintf(event->name, sizeof(event->name), "%s", names[type][config]);
+	if (name)
+		snprintf(event->name, sizeof(event->name), "%s", name);
 	else if (type == PERF_TYPE_RAW)
 		snprintf(event->name, sizeof(event->name), "r%" PRIx64, config);
 	else

@@ -7,7 +7,9 @@
 #include "source/replay.h"
 
 #define WINDOW_BYTES (2 * PT_MIB) /* One page table's worth. */
-#define SCAN_SHARE 0.1		  /* Of the progress. */
+#define FAULT_BYTES (64 * PT_KIB) /* What the kernel maps around a fault. */
+#define CACHE_LINE_BYTES 64
+#define SCAN_SHARE 0.1 /* Of the progress. */
 #define FIRST_STRETCH_SAMPLES 64
 #define MAX_STRETCHES 65536
 
@@ -37,8 +39,20 @@ static void start_pass(struct file *file)
 	file->framer.input = (struct pt_span){ file->data.data, file->data.data + file->data.size };
 }
 
-/* Mapping a step's pages at once is cheaper than faulting on them. It also reports a file that has
- * shrunk, where a fault would be a SIGBUS. */
+/* Faults pages in ahead of time, since a prefetch cannot. The kernel maps a fault's neighbours too,
+ * which is far cheaper than populating each page. The last few are populated, though: if the file
+ * has shrunk, that is an error where a fault would be a SIGBUS. */
+static int fault_in(const uint8_t *map, size_t from, size_t to)
+{
+	void *last = (void *)(map + (to - 1) / FAULT_BYTES * FAULT_BYTES);
+
+	if (madvise(last, map + to - (uint8_t *)last, MADV_POPULATE_READ) < 0 && errno == EFAULT)
+		return -EIO;
+	for (size_t at = from; at < to; at += FAULT_BYTES)
+		(void)*(const volatile uint8_t *)(map + at);
+	return 0;
+}
+
 static int slide_window(struct file *file, struct pt_error *err)
 {
 	const size_t at = file->framer.input.pos - file->map;
@@ -50,8 +64,7 @@ static int slide_window(struct file *file, struct pt_error *err)
 
 	if (from > file->resident_from)
 		madvise(file->map + file->resident_from, from - file->resident_from, MADV_DONTNEED);
-	if (to > fresh && madvise(file->map + fresh, to - fresh, MADV_POPULATE_READ) < 0 &&
-	    errno == EFAULT)
+	if (to > fresh && fault_in(file->map, fresh, to) < 0)
 		return pt_fail(err, -EIO, "it shrank while it was being read, or its disk failed");
 	file->resident_from = from;
 	file->resident_to = to;
@@ -102,6 +115,10 @@ PT_INLINE int scan(struct file *file, const struct perf_event_header *record, st
 PT_INLINE int deliver(struct file *file, const struct perf_event_header *record)
 {
 	struct pt_replay *replay = &file->replay;
+
+	/* The CPU's own prefetching stops at each page's end. */
+	for (size_t at = 0; at < pt_min(record->size, PT_KIB); at += CACHE_LINE_BYTES)
+		__builtin_prefetch((const char *)record + pt_max(record->size, 4 * PT_KIB) + at);
 
 	if (pt_likely(record->type == PERF_RECORD_SAMPLE)) {
 		if (pt_unlikely(!(file->samples++ & (file->stretch_samples - 1)))) {
