@@ -2,7 +2,6 @@
 
 #include <sys/stat.h>
 
-#include "base/clock.h"
 #include "base/text.h"
 
 int pt_backend_new(const struct pt_options *options, const char *input, bool whole,
@@ -16,7 +15,7 @@ int pt_backend_new(const struct pt_options *options, const char *input, bool who
 static void copy_resolved(struct pt_keys *copy, const struct pt_keys *keys, uint64_t now_ms)
 {
 	pt_keys_add_all(copy, keys);
-	pt_keys_resolve_clock(copy, now_ms ? now_ms : pt_clock_ns(CLOCK_REALTIME) / PT_NS_PER_MS);
+	pt_keys_resolve_clock(copy, now_ms);
 }
 
 int pt_backend_ask(struct pt_backend *backend, const struct pt_keys *keys, struct pt_reply *reply,

@@ -195,5 +195,5 @@ int pt_request_check(const struct pt_request *request, struct pt_error *err)
 	json_auto_t *body = json_loads(pt_buf_text(&request->response.reply.body), 0, NULL);
 	if (!pt_json_has(body, "error"))
 		return pt_fail(err, code, "perftapd answered with HTTP status %d", status);
-	return pt_fail(err, code, "%s", pt_json_text(body, "error"));
+	return pt_fail(err, code, "%s", pt_json_get_text(body, "error"));
 }

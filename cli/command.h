@@ -28,6 +28,7 @@ struct pt_command {
 	const char *examples;
 	const struct pt_option *const *options; /* Ends with NULL. All have --socket and --help. */
 	unsigned routes;			/* It takes the query keys of these. */
+	const char *formats; /* The help for --format, or NULL to leave it out. */
 	bool takes_base_keys, takes_argv;
 	/* Returns the exit status, or -errno with `err` filled. */
 	int (*run)(struct pt_options *options, struct pt_error *err);

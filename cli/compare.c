@@ -53,15 +53,15 @@ static void name_row(const json_t *row, struct pt_buf *name)
 	for (i = 0; pt_group_fields[i]; i++)
 		add_value(name, json_object_get(row, pt_group_fields[i]));
 	if (!json_object_get(row, "symbol"))
-		pt_buf_add_text(name, pt_base_name(pt_json_text(row, "object")));
+		pt_buf_add_text(name, pt_base_name(pt_json_get_text(row, "object")));
 	for (i = 0; i < PT_COUNT(functions); i++)
 		add_value(name, json_object_get(row, functions[i]));
 	for (i = 0; i < PT_COUNT(locations); i++) {
 		const json_t *at = json_object_get(row, locations[i]);
 		bool named = pt_json_has(at, "symbol_offset");
 
-		pt_buf_add_text(name, named ? pt_json_text(at, "symbol")
-					    : pt_base_name(pt_json_text(at, "object")));
+		pt_buf_add_text(name, named ? pt_json_get_text(at, "symbol")
+					    : pt_base_name(pt_json_get_text(at, "object")));
 		pt_buf_add_char(name, '\0');
 		add_value(name, json_object_get(at, named ? "symbol_offset" : "offset"));
 	}
@@ -123,8 +123,8 @@ static int by_growth(const void *a, const void *b)
 /* The test for two proportions. The branches of one sample are not independent, so it is null. */
 static json_t *judge(const struct comparison *comparison, const struct pair *pair)
 {
-	double base = pt_json_number(comparison->profiles[BASE], "samples");
-	double current = pt_json_number(comparison->profiles[CURRENT], "samples");
+	double base = pt_json_get_number(comparison->profiles[BASE], "samples");
+	double current = pt_json_get_number(comparison->profiles[CURRENT], "samples");
 	double pooled = (double)(pair->samples[BASE] + pair->samples[CURRENT]) / (base + current);
 
 	if (pt_streq(comparison->measure, "count"))
@@ -192,7 +192,8 @@ json_t *pt_compare_profiles(json_t *base, json_t *current, size_t limit)
 	PT_SCOPED(comparison) comparison = {
 		.profiles = { base, current },
 		.measure = measure,
-		.totals = { pt_json_number(base, measure), pt_json_number(current, measure) },
+		.totals = { pt_json_get_number(base, measure),
+			    pt_json_get_number(current, measure) },
 	};
 	json_auto_t *rows = json_array();
 
@@ -208,7 +209,7 @@ json_t *pt_compare_profiles(json_t *base, json_t *current, size_t limit)
 	pt_for_each(pair, &comparison.pairs)
 		if (json_array_append_new(rows, encode_pair(&comparison, pair)) < 0)
 			return NULL;
-	return json_pack("{sssososOso}", "view", pt_json_text(current, "view"), "base",
+	return json_pack("{sssososOso}", "view", pt_json_get_text(current, "view"), "base",
 			 without_rows(base), "current", without_rows(current), "rows", rows,
 			 "other", encode_other(&comparison));
 }

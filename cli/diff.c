@@ -78,8 +78,8 @@ static int fetch(const struct pt_options *options, struct pt_backend *backend, s
 		return r;
 
 	json_array_foreach(json_object_get(side->profile, "warnings"), i, warning)
-		pt_log(LOG_WARNING, "%s: %s", side->name, pt_json_text(warning, "message"));
-	if (pt_json_number(side->profile, pt_profile_measure(side->profile)) <= 0)
+		pt_log(LOG_WARNING, "%s: %s", side->name, pt_json_get_text(warning, "message"));
+	if (pt_json_get_number(side->profile, pt_profile_measure(side->profile)) <= 0)
 		return pt_fail(err, -ENODATA,
 			       "the %s profile is empty, so it has no shares to compare; widen its "
 			       "range or its filters",
@@ -100,7 +100,7 @@ static int fetch_both(const struct pt_options *options, struct side *base, struc
 	if (r < 0)
 		return r;
 
-	const char *event = pt_json_text(current->profile, "event");
+	const char *event = pt_json_get_text(current->profile, "event");
 	bool chosen = pt_keys_get(&base->keys, "event");
 	if (!shared) {
 		pt_backend_free(PT_MOVE(backend));
@@ -112,13 +112,13 @@ static int fetch_both(const struct pt_options *options, struct side *base, struc
 		r = fetch(options, backend, base, err);
 	if (r >= 0 && !chosen && !pt_json_is(base->profile, "event", event))
 		pt_log(LOG_WARNING, "the base is of %s and the current profile of %s; see --event",
-		       pt_json_text(base->profile, "event"), event);
+		       pt_json_get_text(base->profile, "event"), event);
 	return r;
 }
 
 static void add_row(struct pt_grid *grid, const json_t *diff, const json_t *row, double largest)
 {
-	double change = pt_json_number(row, "change");
+	double change = pt_json_get_number(row, "change");
 	const char *style = !change || json_is_false(json_object_get(row, "significant")) ? PT_DIM
 			    : change > 0						  ? PT_RED
 					 : PT_GREEN;
@@ -130,14 +130,14 @@ static void add_row(struct pt_grid *grid, const json_t *diff, const json_t *row,
 	pt_buf_add_text(bar, style);
 	pt_page_add_bar(grid->page, bar, largest ? fabs(change) / largest : 0);
 	pt_markup_add_share(pt_grid_cell(grid, "BASE", PT_COLUMN_NUMBER, 0),
-			    pt_json_number(row, "base_share"));
+			    pt_json_get_number(row, "base_share"));
 	pt_markup_add_share(pt_grid_cell(grid, "NOW", PT_COLUMN_NUMBER, 0),
-			    pt_json_number(row, "share"));
+			    pt_json_get_number(row, "share"));
 
-	double before =
-		pt_profile_cores(json_object_get(diff, "base"), pt_json_number(row, "base_weight"));
-	double after =
-		pt_profile_cores(json_object_get(diff, "current"), pt_json_number(row, "weight"));
+	double before = pt_profile_cores(json_object_get(diff, "base"),
+					 pt_json_get_number(row, "base_weight"));
+	double after = pt_profile_cores(json_object_get(diff, "current"),
+					pt_json_get_number(row, "weight"));
 	if (before >= 0 && after >= 0)
 		pt_buf_printf(pt_grid_cell(grid, "CORES", PT_COLUMN_NUMBER, 2), "%.2f %s %.2f",
 			      before, grid->page->unicode ? "→" : "->", after);
@@ -154,12 +154,12 @@ static void render(struct pt_page *page, const json_t *diff)
 	pt_render_heading(page, "Now   ", json_object_get(diff, "current"));
 	pt_buf_add_char(&page->text, '\n');
 	json_array_foreach(json_object_get(diff, "rows"), i, row)
-		largest = fmax(largest, fabs(pt_json_number(row, "change")));
+		largest = fmax(largest, fabs(pt_json_get_number(row, "change")));
 	json_array_foreach(json_object_get(diff, "rows"), i, row) {
 		add_row(&grid, diff, row, largest);
 		pt_render_identity(&grid, row);
 	}
-	if (pt_json_number(other, "share") || pt_json_number(other, "base_share")) {
+	if (pt_json_get_number(other, "share") || pt_json_get_number(other, "base_share")) {
 		add_row(&grid, diff, other, 0);
 		pt_render_other(&grid);
 	}
@@ -219,6 +219,7 @@ const struct pt_command pt_command_diff = {
 						      &pt_option_symbols, &pt_option_memory,
 						      &pt_option_output, NULL },
 	.routes = 1 << PT_ROUTE_PROFILE,
+	.formats = "table (default) or json",
 	.takes_base_keys = true,
 	.run = run,
 };

@@ -6,11 +6,11 @@
 
 #include "base/log.h"
 
-uint64_t pt_json_time_ms(const json_t *object, const char *key)
+uint64_t pt_json_get_time_ms(const json_t *object, const char *key)
 {
 	struct tm utc = { 0 };
 
-	const char *fraction = strptime(pt_json_text(object, key), "%Y-%m-%dT%H:%M:%S", &utc);
+	const char *fraction = strptime(pt_json_get_text(object, key), "%Y-%m-%dT%H:%M:%S", &utc);
 	return fraction ? timegm(&utc) * 1000 + lround(strtod(fraction, NULL) * 1000) : 0;
 }
 
@@ -46,5 +46,5 @@ void pt_warnings_log(const struct pt_reply *reply)
 
 	json_auto_t *warnings = pt_json_peek(&reply->body, "warnings");
 	json_array_foreach(warnings, i, warning)
-		pt_log(LOG_WARNING, "%s", pt_json_text(warning, "message"));
+		pt_log(LOG_WARNING, "%s", pt_json_get_text(warning, "message"));
 }

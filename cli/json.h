@@ -17,23 +17,23 @@ static inline const char *pt_json_string(const json_t *value)
 	return json_is_string(value) ? json_string_value(value) : "";
 }
 
-static inline const char *pt_json_text(const json_t *object, const char *key)
+static inline const char *pt_json_get_text(const json_t *object, const char *key)
 {
 	return pt_json_string(json_object_get(object, key));
 }
 
 static inline bool pt_json_is(const json_t *object, const char *key, const char *text)
 {
-	return pt_streq(pt_json_text(object, key), text);
+	return pt_streq(pt_json_get_text(object, key), text);
 }
 
-static inline double pt_json_number(const json_t *object, const char *key)
+static inline double pt_json_get_number(const json_t *object, const char *key)
 {
 	return json_number_value(json_object_get(object, key));
 }
 
 /* An RFC 3339 field as Unix milliseconds. */
-uint64_t pt_json_time_ms(const json_t *object, const char *key);
+uint64_t pt_json_get_time_ms(const json_t *object, const char *key);
 
 int pt_json_parse(const struct pt_buf *text, json_t **ret, struct pt_error *err);
 

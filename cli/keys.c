@@ -88,7 +88,7 @@ static bool resolve_clock(struct pt_keys *keys, const char *name, time_t *instan
 
 void pt_keys_resolve_clock(struct pt_keys *keys, uint64_t now_ms)
 {
-	time_t instant = now_ms / 1000;
+	time_t instant = now_ms ? (time_t)(now_ms / 1000) : time(NULL);
 	bool has_from = resolve_clock(keys, "from", &instant, -1);
 
 	resolve_clock(keys, "to", &instant, has_from ? 1 : -1);

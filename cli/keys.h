@@ -25,8 +25,8 @@ const char *pt_keys_get(const struct pt_keys *keys, const char *name);
 /* Whether they name a range of time. */
 bool pt_keys_have_time(const struct pt_keys *keys);
 
-/* Replaces each local HH:MM with an instant: the latest such time up to `now_ms`, or for a `to`
- * that goes with such a `from`, the first one after it. */
+/* Replaces each local HH:MM with an instant: the latest such time up to `now_ms` (0 is the
+ * present), or for a `to` that goes with such a `from`, the first one after it. */
 void pt_keys_resolve_clock(struct pt_keys *keys, uint64_t now_ms);
 
 /* Fills and finishes `query`, whose route is set. */

@@ -167,7 +167,7 @@ static int open_live(struct local *local, const struct pt_local_options *options
 					   .n_specs = local->specs.count };
 	int r = 0;
 
-	if (!origin.n_specs && options->query->view >= PT_VIEW_BRANCHES) {
+	if (!origin.n_specs && pt_view_is_of_branches(options->query->view)) {
 		origin.specs = &branches;
 		origin.n_specs = 1;
 	}

@@ -136,9 +136,18 @@ static int print_help(const struct pt_command *command, struct pt_error *err)
 	describe(&out, &help_option);
 	if (command->routes)
 		pt_buf_add_text(&out, "\nQuery:\n");
-	for (const struct pt_query_key *key = pt_query_keys; key->name; key++)
-		if (key->routes & command->routes)
-			describe(&out, &(struct pt_option){ key->name, 0, key->value, key->help });
+	for (const struct pt_query_key *key = pt_query_keys; key->name; key++) {
+		struct pt_option option = { key->name, 0, key->value, key->help };
+
+		if (pt_streq(key->name, "format"))
+			option.help = command->formats;
+		else if (pt_streq(key->name, "from"))
+			option.help = "the start: a local HH:MM, -2h, RFC 3339 or Unix time";
+		else if (pt_streq(key->name, "inline"))
+			option.value = NULL;
+		if ((key->routes & command->routes) && option.help)
+			describe(&out, &option);
+	}
 	pt_buf_printf(&out, "\nExamples:\n%s", command->examples);
 	if (out.error)
 		return pt_fail_memory(err);

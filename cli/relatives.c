@@ -30,12 +30,19 @@ static void family_clear(struct family *family)
 	pt_table_clear(&family->relatives);
 }
 
-/* Stacks mark a frame's level, as in "read_[k]"; the table of functions does not. */
+size_t pt_frame_name_length(const char *frame)
+{
+	size_t length = strlen(frame), mark = strlen("_[k]");
+
+	return length > mark && pt_skip_prefix(frame + length - mark, "_[") ? length - mark
+									    : length;
+}
+
 static bool is_function(const json_t *frame, const char *function)
 {
-	const char *rest = pt_skip_prefix(pt_json_string(frame), function);
+	const char *text = pt_json_string(frame);
 
-	return rest && (!*rest || (pt_skip_prefix(rest, "_[") && strlen(rest) == strlen("_[k]")));
+	return pt_skip_prefix(text, function) && pt_frame_name_length(text) == strlen(function);
 }
 
 static int count(struct family *family, enum role role, const char *name, const json_t *row)
@@ -119,28 +126,28 @@ int pt_relatives_find(json_t *profile, const char *function)
 
 void pt_relatives_render(struct pt_page *page, const json_t *profile)
 {
-	double total = pt_json_number(profile, "weight");
+	double total = pt_json_get_number(profile, "weight");
 	PT_SCOPED(pt_grid) grid = { .page = page };
 	const json_t *row;
 	size_t i;
 
 	json_array_foreach(json_object_get(profile, "rows"), i, row) {
-		double weight = pt_json_number(row, "weight");
+		double weight = pt_json_get_number(row, "weight");
 		bool self = pt_json_is(row, "role", "self");
 
 		pt_grid_add_row(&grid);
 		pt_buf_printf(pt_grid_cell(&grid, "ROLE", PT_COLUMN_WORD, 0), "%s%s",
-			      self ? PT_BOLD : PT_DIM, pt_json_text(row, "role"));
+			      self ? PT_BOLD : PT_DIM, pt_json_get_text(row, "role"));
 		pt_render_share(&grid, "SHARE", total ? weight / total : 0, 1);
 		pt_render_cores(&grid, profile, weight);
 		pt_page_add_count(page, pt_grid_cell(&grid, "SAMPLES", PT_COLUMN_NUMBER, 6),
-				  pt_json_number(row, "samples"));
+				  pt_json_get_number(row, "samples"));
 
 		struct pt_buf *cell = pt_grid_cell(&grid, "FUNCTION", PT_COLUMN_NAME, 0);
 		pt_buf_add_text(cell, self				  ? PT_BOLD "  "
 				      : pt_json_is(row, "role", "callee") ? "    "
 									  : "");
-		pt_text_add_printable(cell, pt_json_text(row, "symbol"));
+		pt_text_add_printable(cell, pt_json_get_text(row, "symbol"));
 	}
 	pt_grid_finish(&grid);
 }

@@ -1,6 +1,7 @@
 #include "cli/render.h"
 
 #include <math.h>
+#include <strings.h>
 #include <time.h>
 
 #include "base/text.h"
@@ -20,7 +21,8 @@ const char *pt_profile_measure(const json_t *profile)
 
 static uint64_t duration_ms(const json_t *profile)
 {
-	uint64_t from = pt_json_time_ms(profile, "from"), to = pt_json_time_ms(profile, "to");
+	uint64_t from = pt_json_get_time_ms(profile, "from"),
+		 to = pt_json_get_time_ms(profile, "to");
 
 	return to > from ? to - from : 0;
 }
@@ -34,6 +36,18 @@ double pt_profile_cores(const json_t *profile, double weight)
 	return ms ? weight / 1e6 / (double)ms : -1;
 }
 
+void pt_profile_trim(json_t *profile, const struct pt_keys *keys)
+{
+	const char *sort = pt_keys_get(keys, "sort");
+	json_t *rows = json_object_get(profile, "rows");
+
+	if (!pt_json_is(profile, "view", "functions") || (sort && strcasecmp(sort, "total") == 0))
+		return;
+	for (size_t i = json_array_size(rows); i-- > 0;)
+		if (!pt_json_get_number(json_array_get(rows, i), "samples"))
+			json_array_remove(rows, i);
+}
+
 static double ratio(double part, double whole)
 {
 	return whole > 0 ? part / whole : 0;
@@ -41,19 +55,21 @@ static double ratio(double part, double whole)
 
 void pt_render_totals(const struct pt_page *page, const json_t *profile, struct pt_buf *out)
 {
-	double weight = pt_json_number(profile, "weight"),
+	double weight = pt_json_get_number(profile, "weight"),
 	       cores = pt_profile_cores(profile, weight);
-	double samples = pt_json_number(profile, "samples");
+	double samples = pt_json_get_number(profile, "samples");
 
 	pt_buf_add_text(out, PT_BOLD);
-	pt_text_add_printable(out, pt_json_text(profile, "event"));
-	pt_buf_add_text(out, PT_PLAIN ": ");
+	pt_text_add_printable(out, pt_json_get_text(profile, "event"));
+	pt_buf_add_text(out, json_is_true(json_object_get(profile, "emulated")) ? PT_PLAIN
+				     " (emulated): "
+										: PT_PLAIN ": ");
 	pt_page_add_counted(page, out, samples, "sample");
 	if (!samples)
 		return;
 	if (pt_json_has(profile, "count")) {
 		pt_buf_add_text(out, ", ");
-		pt_page_add_count(page, out, pt_json_number(profile, "count"));
+		pt_page_add_count(page, out, pt_json_get_number(profile, "count"));
 		pt_buf_printf(out, " %s",
 			      pt_json_is(profile, "view", "calls")    ? "calls"
 			      : pt_json_is(profile, "view", "blocks") ? "blocks"
@@ -77,7 +93,7 @@ static bool is_same_day(uint64_t a_ms, uint64_t b_ms)
 
 void pt_render_range(const json_t *profile, struct pt_buf *out)
 {
-	uint64_t from = pt_json_time_ms(profile, "from"), ms = duration_ms(profile);
+	uint64_t from = pt_json_get_time_ms(profile, "from"), ms = duration_ms(profile);
 
 	if (!ms)
 		return;
@@ -94,9 +110,9 @@ void pt_render_range(const json_t *profile, struct pt_buf *out)
 
 void pt_render_losses(const struct pt_page *page, const json_t *profile, struct pt_buf *out)
 {
-	double lost = pt_json_number(profile, "lost");
-	double truncated =
-		ratio(pt_json_number(profile, "truncated"), pt_json_number(profile, "samples"));
+	double lost = pt_json_get_number(profile, "lost");
+	double truncated = ratio(pt_json_get_number(profile, "truncated"),
+				 pt_json_get_number(profile, "samples"));
 
 	if (lost) {
 		pt_buf_add_text(out, ", " PT_RED);
@@ -133,13 +149,13 @@ static void add_count(struct pt_grid *grid, const char *title, unsigned spare, c
 	struct pt_buf *cell = number_cell(grid, title, spare);
 
 	if (pt_json_has(row, key))
-		pt_page_add_count(grid->page, cell, pt_json_number(row, key));
+		pt_page_add_count(grid->page, cell, pt_json_get_number(row, key));
 }
 
 static void add_ratio(struct pt_buf *cell, const json_t *row, const char *key, double whole)
 {
 	if (pt_json_has(row, key))
-		pt_markup_add_share(cell, ratio(pt_json_number(row, key), whole));
+		pt_markup_add_share(cell, ratio(pt_json_get_number(row, key), whole));
 }
 
 static void add_object(struct pt_grid *grid, const char *title, unsigned spare, const json_t *row,
@@ -148,7 +164,7 @@ static void add_object(struct pt_grid *grid, const char *title, unsigned spare, 
 	struct pt_buf *cell = pt_grid_cell(grid, title, PT_COLUMN_LABEL, spare);
 
 	pt_buf_add_text(cell, PT_DIM);
-	pt_text_add_printable(cell, pt_base_name(pt_json_text(row, key)));
+	pt_text_add_printable(cell, pt_base_name(pt_json_get_text(row, key)));
 }
 
 static void add_bar(struct pt_grid *grid, const char *style, double filled)
@@ -209,19 +225,28 @@ static void add_source_line(struct pt_buf *cell, const json_t *place)
 	if (!pt_json_has(place, "file"))
 		return;
 	pt_buf_add_text(cell, " " PT_DIM);
-	pt_text_add_printable(cell, pt_base_name(pt_json_text(place, "file")));
+	pt_text_add_printable(cell, pt_base_name(pt_json_get_text(place, "file")));
 	if (pt_json_has(place, "line"))
-		pt_buf_printf(cell, ":%.0f", pt_json_number(place, "line"));
+		pt_buf_printf(cell, ":%.0f", pt_json_get_number(place, "line"));
+}
+
+/* A function with no symbol is called after its object, as in "libfoo.so+0x1a20". */
+static bool is_named(const json_t *location)
+{
+	const char *rest = pt_skip_prefix(pt_json_get_text(location, "symbol"),
+					  pt_base_name(pt_json_get_text(location, "object")));
+
+	return pt_json_has(location, "symbol_offset") && !(rest && pt_skip_prefix(rest, "+0x"));
 }
 
 static void add_location(struct pt_grid *grid, const char *title, const json_t *location)
 {
 	struct pt_buf *cell = pt_grid_cell(grid, title, PT_COLUMN_NAME, 0);
-	bool named = pt_json_has(location, "symbol_offset");
-	const char *offset = pt_json_text(location, named ? "symbol_offset" : "offset");
+	bool named = is_named(location);
+	const char *offset = pt_json_get_text(location, named ? "symbol_offset" : "offset");
 
-	pt_text_add_printable(cell, named ? pt_json_text(location, "symbol")
-					  : pt_base_name(pt_json_text(location, "object")));
+	pt_text_add_printable(cell, named ? pt_json_get_text(location, "symbol")
+					  : pt_base_name(pt_json_get_text(location, "object")));
 	if (*offset && !(named && pt_streq(offset, "0x0"))) {
 		pt_buf_add_text(cell, PT_DIM "+");
 		pt_text_add_printable(cell, offset);
@@ -254,14 +279,17 @@ static void add_function(struct pt_grid *grid, const char *title, const json_t *
 
 	if (pt_json_is(row, object_key, "[kernel]"))
 		pt_buf_add_text(cell, PT_CYAN);
-	pt_text_add_printable(cell, pt_json_text(row, key));
+	pt_text_add_printable(cell, pt_json_get_text(row, key));
 	add_source_line(cell, row);
 }
 
 static void add_ends(struct pt_grid *grid, const json_t *row, const char *const names[4])
 {
-	add_object(grid, "OBJECT", 4, json_object_get(row, names[0]), "object");
-	add_location(grid, names[1], json_object_get(row, names[0]));
+	const json_t *first = json_object_get(row, names[0]);
+
+	if (!pt_json_has(row, "object"))
+		add_object(grid, "OBJECT", 4, is_named(first) ? first : NULL, "object");
+	add_location(grid, names[1], first);
 	add_location(grid, names[3], json_object_get(row, names[2]));
 }
 
@@ -275,7 +303,7 @@ void pt_render_identity(struct pt_grid *grid, const json_t *row)
 	add_groups(grid, row, only_groups ? PT_COLUMN_NAME : PT_COLUMN_LABEL);
 	if (only_groups && pt_json_has(row, "object"))
 		pt_text_add_printable(pt_grid_cell(grid, "OBJECT", PT_COLUMN_NAME, 0),
-				      pt_json_text(row, "object"));
+				      pt_json_get_text(row, "object"));
 	else if (pt_json_has(row, "object"))
 		add_object(grid, "OBJECT", 1, row, "object");
 
@@ -284,7 +312,8 @@ void pt_render_identity(struct pt_grid *grid, const json_t *row)
 	} else if (pt_json_has(row, "stack")) {
 		add_stack(grid, json_object_get(row, "stack"));
 	} else if (json_object_get(row, "caller")) {
-		add_object(grid, "OBJECT", 4, row, "caller_object");
+		if (!pt_json_has(row, "object"))
+			add_object(grid, "OBJECT", 4, row, "caller_object");
 		add_function(grid, "CALLER", row, "caller", "caller_object");
 		add_function(grid, "CALLEE", row, "callee", "callee_object");
 	} else if (pt_json_has(row, "from")) {
@@ -306,11 +335,11 @@ void pt_render_other(struct pt_grid *grid)
 
 static void add_sample_figures(struct pt_grid *grid, const json_t *profile, const json_t *row)
 {
-	double weight = pt_json_number(row, "weight");
+	double weight = pt_json_get_number(row, "weight");
 
 	pt_render_cores(grid, profile, weight);
 	add_ratio(number_cell(grid, "TOTAL", 3), row, "total_weight",
-		  pt_json_number(profile, "weight"));
+		  pt_json_get_number(profile, "weight"));
 	add_count(grid, "SAMPLES", 6, row, "samples");
 }
 
@@ -321,13 +350,14 @@ static const char *heat(double value, double warm, double hot)
 
 static void add_branch_figures(struct pt_grid *grid, const json_t *row)
 {
-	double count = pt_json_number(row, "count");
-	double cycles = ratio(pt_json_number(row, "cycles"), count);
+	double count = pt_json_get_number(row, "count");
+	double cycles = ratio(pt_json_get_number(row, "cycles"), count);
 
 	add_count(grid, "COUNT", 2, row, "count");
 	add_count(grid, "MISSES", 4, row, "mispredicted");
 	struct pt_buf *cell = number_cell(grid, "MISSED", 0);
-	pt_buf_add_text(cell, heat(ratio(pt_json_number(row, "mispredicted"), count), 0.02, 0.1));
+	pt_buf_add_text(cell,
+			heat(ratio(pt_json_get_number(row, "mispredicted"), count), 0.02, 0.1));
 	add_ratio(cell, row, "mispredicted", count);
 	add_ratio(number_cell(grid, "TAKEN", 3), row, "taken_share", 1);
 
@@ -337,18 +367,18 @@ static void add_branch_figures(struct pt_grid *grid, const json_t *row)
 	if (pt_json_has(row, "cycles"))
 		pt_buf_printf(cell, "%s%.1f", heat(cycles, 20, 100), cycles);
 	pt_text_add_printable(pt_grid_cell(grid, "TYPE", PT_COLUMN_WORD, 6),
-			      pt_json_text(row, "type"));
+			      pt_json_get_text(row, "type"));
 }
 
 static void add_figures(struct pt_grid *grid, const json_t *profile, const json_t *row,
 			double largest)
 {
 	const char *measure = pt_profile_measure(profile);
-	double total = pt_json_number(profile, measure);
+	double total = pt_json_get_number(profile, measure);
 
 	pt_grid_add_row(grid);
 	pt_render_share(grid, pt_json_is(profile, "view", "functions") ? "SELF" : "SHARE",
-			ratio(pt_json_number(row, measure), total), ratio(largest, total));
+			ratio(pt_json_get_number(row, measure), total), ratio(largest, total));
 	if (pt_json_has(profile, "count"))
 		add_branch_figures(grid, row);
 	else
@@ -365,12 +395,12 @@ void pt_render_rows(struct pt_page *page, const json_t *profile)
 	size_t i;
 
 	json_array_foreach(rows, i, row)
-		largest = fmax(largest, pt_json_number(row, measure));
+		largest = fmax(largest, pt_json_get_number(row, measure));
 	json_array_foreach(rows, i, row) {
 		add_figures(&grid, profile, row, largest);
 		pt_render_identity(&grid, row);
 	}
-	if (pt_json_number(other, measure)) {
+	if (pt_json_get_number(other, measure)) {
 		add_figures(&grid, profile, other, 0);
 		pt_render_other(&grid);
 	}

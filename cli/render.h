@@ -3,6 +3,7 @@
 
 #include "cli/grid.h"
 #include "cli/json.h"
+#include "cli/keys.h"
 
 /* The fields that `by` can add to a row, other than the object. Ends with NULL. */
 extern const char *const pt_group_fields[];
@@ -11,6 +12,9 @@ extern const char *const pt_group_fields[];
 const char *pt_profile_measure(const json_t *profile);
 /* How many cores `weight` kept busy, or a negative number if the event is not a timer. */
 double pt_profile_cores(const json_t *profile, double weight);
+
+/* Drops the functions that only call others, unless the order is by total, where they matter. */
+void pt_profile_trim(json_t *profile, const struct pt_keys *keys);
 
 /* Each appends markup: the event and its totals; the time covered; and what is missing, if any. */
 void pt_render_totals(const struct pt_page *page, const json_t *profile, struct pt_buf *out);

@@ -52,7 +52,7 @@ static int add_highlights(struct pt_page *page, struct pt_backend *backend,
 
 	json_t *rows = json_object_get(highlights, "rows");
 	for (size_t i = json_array_size(rows); i-- > 0;)
-		if (!pt_json_number(json_array_get(rows, i), cost))
+		if (!pt_json_get_number(json_array_get(rows, i), cost))
 			json_array_remove(rows, i);
 	json_object_del(highlights, "other");
 	if (json_array_size(rows))
@@ -71,9 +71,10 @@ static int write_table(struct pt_output *output, struct pt_backend *backend,
 	int r = pt_json_parse(&reply->body, &profile, err);
 	if (r < 0)
 		return r;
+	pt_profile_trim(profile, keys);
 	pt_page_fit(&output->page, output->fd);
 	pt_render_heading(&output->page, "", profile);
-	if (pt_json_number(profile, pt_profile_measure(profile)))
+	if (pt_json_get_number(profile, pt_profile_measure(profile)))
 		pt_buf_add_char(&output->page.text, '\n');
 	pt_render_rows(&output->page, profile);
 	r = add_highlights(&output->page, backend, keys, profile, err);
@@ -143,6 +144,8 @@ const struct pt_command pt_command_report = {
 						      &sample_option, &duration_option,
 						      &pt_option_memory, &pt_option_output, NULL },
 	.routes = 1 << PT_ROUTE_PROFILE,
+	.formats = "table (default), json, rows, folded, tree, pprof, bolt, llvm-profgen or "
+		   "create-gcov",
 	.takes_argv = true,
 	.run = run,
 };

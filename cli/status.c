@@ -1,9 +1,9 @@
+#include <strings.h>
+
 #include "base/text.h"
 #include "cli/backend.h"
 #include "cli/grid.h"
 #include "cli/output.h"
-
-#include <strings.h>
 
 static void add_source(struct pt_page *page, const json_t *status)
 {
@@ -12,24 +12,24 @@ static void add_source(struct pt_page *page, const json_t *status)
 	PT_SCOPED(pt_buf) line = { 0 };
 
 	pt_buf_add_text(&line, live ? PT_BOLD "Live" : PT_BOLD "Recording");
-	if (*pt_json_text(status, "host")) {
+	if (*pt_json_get_text(status, "host")) {
 		pt_buf_add_text(&line, live ? " on " : " of ");
-		pt_text_add_printable(&line, pt_json_text(status, "host"));
+		pt_text_add_printable(&line, pt_json_get_text(status, "host"));
 	}
 	pt_buf_add_text(&line, PT_PLAIN ": ");
-	pt_text_add_printable(&line, pt_json_text(source, "state"));
-	if (pt_json_number(status, "cpus")) {
+	pt_text_add_printable(&line, pt_json_get_text(source, "state"));
+	if (pt_json_get_number(status, "cpus")) {
 		pt_buf_add_text(&line, ", ");
-		pt_page_add_counted(page, &line, pt_json_number(status, "cpus"), "CPU");
+		pt_page_add_counted(page, &line, pt_json_get_number(status, "cpus"), "CPU");
 	}
 	if (live) {
 		pt_buf_add_text(&line, ", windows of ");
-		pt_markup_add_duration(&line, (uint64_t)pt_json_number(status, "window_ms"));
+		pt_markup_add_duration(&line, (uint64_t)pt_json_get_number(status, "window_ms"));
 		pt_buf_add_text(&line, ", ");
-		pt_page_add_counted(page, &line, pt_json_number(status, "subscribers"),
+		pt_page_add_counted(page, &line, pt_json_get_number(status, "subscribers"),
 				    "subscriber");
 		pt_buf_add_text(&line, ", version ");
-		pt_text_add_printable(&line, pt_json_text(status, "version"));
+		pt_text_add_printable(&line, pt_json_get_text(status, "version"));
 	}
 	pt_page_add_paragraph(page, &line);
 }
@@ -48,14 +48,14 @@ static void add_totals(struct pt_page *page, const json_t *status)
 	PT_SCOPED(pt_buf) line = { 0 };
 
 	pt_buf_add_text(&line, PT_BOLD "Samples" PT_PLAIN ": ");
-	pt_page_add_count(page, &line, pt_json_number(status, "samples"));
-	if (!pt_json_number(status, "lost") && !pt_json_number(status, "lost_samples"))
+	pt_page_add_count(page, &line, pt_json_get_number(status, "samples"));
+	if (!pt_json_get_number(status, "lost") && !pt_json_get_number(status, "lost_samples"))
 		pt_buf_add_text(&line, ", none lost");
 	for (size_t i = 0; i < PT_COUNT(mishaps); i++) {
-		if (!pt_json_number(status, mishaps[i].key))
+		if (!pt_json_get_number(status, mishaps[i].key))
 			continue;
 		pt_buf_printf(&line, ", %s", mishaps[i].style);
-		pt_page_add_count(page, &line, pt_json_number(status, mishaps[i].key));
+		pt_page_add_count(page, &line, pt_json_get_number(status, mishaps[i].key));
 		pt_buf_printf(&line, " %s" PT_PLAIN, mishaps[i].label);
 	}
 	pt_page_add_paragraph(page, &line);
@@ -69,25 +69,25 @@ static void add_memory(struct pt_page *page, const json_t *memory)
 	double used = 0;
 
 	for (size_t i = 0; i < PT_COUNT(parts); i++)
-		used += pt_json_number(memory, parts[i]);
+		used += pt_json_get_number(memory, parts[i]);
 	pt_buf_add_text(&line, PT_BOLD "Memory" PT_PLAIN ": ");
 	pt_markup_add_size(&line, used);
-	if (pt_json_number(memory, "limit")) {
+	if (pt_json_get_number(memory, "limit")) {
 		pt_buf_add_text(&line, " of ");
-		pt_markup_add_size(&line, pt_json_number(memory, "limit"));
+		pt_markup_add_size(&line, pt_json_get_number(memory, "limit"));
 	}
 	for (size_t i = 0; i < PT_COUNT(parts); i++) {
-		if (!pt_json_number(memory, parts[i]))
+		if (!pt_json_get_number(memory, parts[i]))
 			continue;
 		pt_buf_printf(&line, "%s%s ", separator, parts[i]);
-		pt_markup_add_size(&line, pt_json_number(memory, parts[i]));
+		pt_markup_add_size(&line, pt_json_get_number(memory, parts[i]));
 		separator = ", ";
 	}
 	if (used)
 		pt_buf_add_text(&line, ")" PT_PLAIN);
-	if (pt_json_number(memory, "rings")) {
+	if (pt_json_get_number(memory, "rings")) {
 		pt_buf_add_text(&line, ", plus rings ");
-		pt_markup_add_size(&line, pt_json_number(memory, "rings"));
+		pt_markup_add_size(&line, pt_json_get_number(memory, "rings"));
 	}
 	pt_page_add_paragraph(page, &line);
 }
@@ -109,10 +109,9 @@ static void add_branch_stack(struct pt_buf *cell, const json_t *stack)
 
 	if (!json_is_object(stack))
 		return;
-	if (pt_json_number(stack, "depth"))
-		pt_buf_printf(cell, "%.0f deep", pt_json_number(stack, "depth"));
-	else
-		pt_buf_add_text(cell, "yes");
+	if (pt_json_get_number(stack, "depth"))
+		pt_buf_printf(cell, "%.0f ", pt_json_get_number(stack, "depth"));
+	pt_buf_add_text(cell, "edges");
 	for (size_t i = 0; i < PT_COUNT(features); i++)
 		if (json_is_true(json_object_get(stack, features[i])))
 			pt_buf_printf(cell, ", %s", features[i]);
@@ -124,31 +123,31 @@ static void add_event(struct pt_grid *grid, const json_t *event, bool live)
 
 	pt_grid_add_row(grid);
 	pt_text_add_printable(pt_grid_cell(grid, "EVENT", PT_COLUMN_NAME, 0),
-			      pt_json_text(event, "name"));
+			      pt_json_get_text(event, "name"));
 	cell = pt_grid_cell(grid, "STATE", PT_COLUMN_WORD, 0);
 	if (live) {
 		pt_buf_add_text(cell, pt_json_is(event, "state", "running") ? PT_GREEN : PT_YELLOW);
-		pt_text_add_printable(cell, pt_json_text(event, "state"));
+		pt_text_add_printable(cell, pt_json_get_text(event, "state"));
 	}
 	if (json_is_true(json_object_get(event, "emulated")))
 		pt_buf_add_text(cell, live ? ", emulated" : "emulated");
 	pt_page_add_count(grid->page, pt_grid_cell(grid, "SAMPLES", PT_COLUMN_NUMBER, 0),
-			  pt_json_number(event, "samples"));
-	add_count(grid, "LOST", 0, PT_RED, pt_json_number(event, "lost"));
-	add_count(grid, "TRUNCATED", 1, PT_PLAIN, pt_json_number(event, "truncated"));
-	add_count(grid, "THROTTLED", 1, PT_YELLOW, pt_json_number(event, "throttled"));
+			  pt_json_get_number(event, "samples"));
+	add_count(grid, "LOST", 0, PT_RED, pt_json_get_number(event, "lost"));
+	add_count(grid, "TRUNCATED", 1, PT_PLAIN, pt_json_get_number(event, "truncated"));
+	add_count(grid, "THROTTLED", 1, PT_YELLOW, pt_json_get_number(event, "throttled"));
 
-	double running = pt_json_number(event, "running_share");
+	double running = pt_json_get_number(event, "running_share");
 	cell = pt_grid_cell(grid, "COUNTING", PT_COLUMN_NUMBER, 1);
 	if (pt_json_has(event, "running_share") && running < 0.9995) {
 		pt_buf_add_text(cell, PT_YELLOW);
 		pt_markup_add_share(cell, running);
 	}
-	add_count(grid, "BRANCHES", 2, PT_PLAIN, pt_json_number(event, "branches"));
-	add_count(grid, "MISPREDICTED", 4, PT_PLAIN, pt_json_number(event, "mispredicted"));
-	add_count(grid, "SKIPPED", 4, PT_PLAIN, pt_json_number(event, "branches_skipped"));
+	add_count(grid, "BRANCHES", 2, PT_PLAIN, pt_json_get_number(event, "branches"));
+	add_count(grid, "MISPREDICTED", 4, PT_PLAIN, pt_json_get_number(event, "mispredicted"));
+	add_count(grid, "SKIPPED", 4, PT_PLAIN, pt_json_get_number(event, "branches_skipped"));
 	pt_text_add_printable(pt_grid_cell(grid, "CALL GRAPH", PT_COLUMN_WORD, 3),
-			      pt_json_text(event, "call_graph"));
+			      pt_json_get_text(event, "call_graph"));
 	add_branch_stack(pt_grid_cell(grid, "BRANCH STACK", PT_COLUMN_NAME, 2),
 			 json_object_get(event, "branch_stack"));
 }
@@ -171,13 +170,13 @@ static void render(struct pt_page *page, const json_t *status)
 	json_array_foreach(events, i, event) {
 		PT_SCOPED(pt_buf) line = { 0 };
 
-		if (!*pt_json_text(event, "reason"))
+		if (!*pt_json_get_text(event, "reason"))
 			continue;
 		pt_buf_add_char(&page->text, '\n');
 		pt_buf_add_text(&line, PT_YELLOW);
-		pt_text_add_printable(&line, pt_json_text(event, "name"));
+		pt_text_add_printable(&line, pt_json_get_text(event, "name"));
 		pt_buf_add_text(&line, PT_PLAIN ": ");
-		pt_text_add_printable(&line, pt_json_text(event, "reason"));
+		pt_text_add_printable(&line, pt_json_get_text(event, "reason"));
 		pt_page_add_paragraph(page, &line);
 	}
 }

@@ -41,16 +41,17 @@ static void describe_gap(const struct pt_page *page, const json_t *gap, struct p
 	if (!pt_json_has(gap, "samples"))
 		return;
 	pt_buf_add_text(out, ", with ");
-	pt_page_add_counted(page, out, pt_json_number(gap, "samples"), "sample");
+	pt_page_add_counted(page, out, pt_json_get_number(gap, "samples"), "sample");
 }
 
 static void add_trend(struct tail *tail, const json_t *profile, struct pt_buf *out)
 {
 	static const char *const levels[] = { "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
-	double windows = pt_json_number(profile, "windows"), highest = 0;
+	double windows = pt_json_get_number(profile, "windows"), highest = 0;
 
 	memmove(tail->trend, tail->trend + 1, sizeof(tail->trend) - sizeof(*tail->trend));
-	tail->trend[TREND_LENGTH - 1] = windows ? pt_json_number(profile, "weight") / windows : 0;
+	tail->trend[TREND_LENGTH - 1] =
+		windows ? pt_json_get_number(profile, "weight") / windows : 0;
 	for (size_t i = 0; i < TREND_LENGTH; i++)
 		highest = tail->trend[i] > highest ? tail->trend[i] : highest;
 	pt_buf_add_text(out, PT_GREEN);
@@ -70,6 +71,7 @@ static int write_table(struct tail *tail, struct pt_error *err)
 	int r = pt_json_parse(&tail->message, &profile, err);
 	if (r < 0)
 		return r;
+	pt_profile_trim(profile, &tail->options->keys);
 	pt_page_fit(page, tail->output.fd);
 	if (pt_json_has(profile, "gap")) {
 		pt_buf_add_text(&line, PT_YELLOW "-- ");
@@ -81,7 +83,7 @@ static int write_table(struct tail *tail, struct pt_error *err)
 	}
 
 	pt_buf_add_text(&line, PT_BOLD);
-	pt_markup_add_time(&line, pt_json_time_ms(profile, "to"), false);
+	pt_markup_add_time(&line, pt_json_get_time_ms(profile, "to"), false);
 	pt_buf_add_text(&line, "  ");
 	if (page->unicode)
 		add_trend(tail, profile, &line);
@@ -89,7 +91,7 @@ static int write_table(struct tail *tail, struct pt_error *err)
 	pt_render_losses(page, profile, &line);
 	pt_page_add_paragraph(page, &line);
 	pt_render_rows(page, profile);
-	if (pt_json_number(profile, "samples"))
+	if (pt_json_get_number(profile, "samples"))
 		pt_buf_add_char(&page->text, '\n');
 	return pt_output_write_page(&tail->output, err);
 }
@@ -102,12 +104,12 @@ static void log_news(struct tail *tail)
 	size_t i;
 
 	json_array_foreach(warnings, i, warning) {
-		const char *code = pt_json_text(warning, "code");
+		const char *code = pt_json_get_text(warning, "code");
 
 		if (json_object_get(tail->told, code))
 			continue;
 		json_object_set_new(tail->told, code, json_true());
-		pt_log(LOG_WARNING, "%s", pt_json_text(warning, "message"));
+		pt_log(LOG_WARNING, "%s", pt_json_get_text(warning, "message"));
 	}
 	if (json_is_object(gap) && !tail->options->table) {
 		PT_SCOPED(pt_buf) text = { 0 };
@@ -228,6 +230,7 @@ static int run(struct pt_options *options, struct pt_error *err)
 		r = pt_output_open(&tail.output, options, err);
 	if (r < 0)
 		return r;
+	pt_keys_resolve_clock(&options->keys, 0);
 	tail.output.page.one_line_rows = true;
 	if (options->table && tail.output.page.width && !pt_keys_get(&options->keys, "limit"))
 		pt_keys_set(&options->keys, "limit", TERMINAL_ROWS);
@@ -254,5 +257,6 @@ const struct pt_command pt_command_tail = {
 		    "  perftap tail --view stacks --format json --count 5\n",
 	.options = (const struct pt_option *const[]){ &count_option, &pt_option_output, NULL },
 	.routes = 1 << PT_ROUTE_STREAM,
+	.formats = "table (default), json, rows, folded or tree",
 	.run = run,
 };

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/parse.h"
 #include "cli/relatives.h"
+#include "cli/render.h"
 #include "cli/screen.h"
 #include "cli/top.h"
 
@@ -13,7 +14,7 @@
 #define ROWS "500"
 
 const struct pt_top_tab pt_top_tabs[TABS] = {
-	{ "Functions", "functions" },
+	{ "Functions", "functions", NULL, { "total" } },
 	{ "Units", "totals", "unit" },
 	{ "Processes", "totals", "pid,process" },
 	{ "Stacks", "stacks" },
@@ -21,9 +22,6 @@ const struct pt_top_tab pt_top_tabs[TABS] = {
 	{ "Blocks", "blocks", NULL, { "cycles" } },
 	{ "Calls", "calls" },
 };
-
-static const char *const filter_names[] = { "pid",  "tid",	 "comm",    "process", "cgroup",
-					    "unit", "container", "pod_uid", "object",  "match" };
 
 static void level_clear(struct level *level)
 {
@@ -92,6 +90,7 @@ static void update(struct top *top)
 		pt_error_set(&top->problem, "perftapd has gone; waiting for it to return");
 	if (r < 0)
 		return;
+	pt_profile_trim(profile, &keys);
 	top->problem.message[0] = '\0';
 	json_decref(top->profile);
 	top->profile = PT_MOVE(profile);
@@ -107,7 +106,10 @@ static void ask_anew(struct top *top)
 /* Goes one level down, with the filters so far. Past the limit, the deepest is replaced. */
 static struct level *descend(struct top *top, enum tab tab, const char *function)
 {
-	struct level next = { .tab = tab, .function = function ? strdup(function) : NULL };
+	struct level next = {
+		.tab = tab,
+		.function = function ? strndup(function, pt_frame_name_length(function)) : NULL
+	};
 
 	pt_keys_add_all(&next.filters, &top->level->filters);
 	if (top->level < top->levels + MAX_DEPTH - 1)
@@ -126,21 +128,21 @@ static void step_in(struct top *top)
 	char pid[24];
 
 	if (pt_json_has(row, "symbol") && !pt_json_is(row, "role", "self")) {
-		descend(top, tab, pt_json_text(row, "symbol"));
+		descend(top, tab, pt_json_get_text(row, "symbol"));
 	} else if (json_array_size(stack)) {
 		descend(top, tab,
 			pt_json_string(json_array_get(stack, json_array_size(stack) - 1)));
 	} else if (tab == TAB_UNITS && pt_json_has(row, "unit")) {
 		pt_keys_set(&descend(top, TAB_PROCESSES, NULL)->filters, "unit",
-			    pt_json_text(row, "unit"));
+			    pt_json_get_text(row, "unit"));
 	} else if (tab == TAB_UNITS && row) {
 		descend(top, TAB_PROCESSES, NULL);
 	} else if (tab == TAB_PROCESSES && pt_json_has(row, "pid")) {
-		snprintf(pid, sizeof(pid), "%.0f", pt_json_number(row, "pid"));
+		snprintf(pid, sizeof(pid), "%.0f", pt_json_get_number(row, "pid"));
 		pt_keys_set(&descend(top, TAB_FUNCTIONS, NULL)->filters, "pid", pid);
 	} else if (tab == TAB_PROCESSES && pt_json_has(row, "process")) {
 		pt_keys_set(&descend(top, TAB_FUNCTIONS, NULL)->filters, "process",
-			    pt_json_text(row, "process"));
+			    pt_json_get_text(row, "process"));
 	}
 }
 
@@ -178,7 +180,7 @@ static void switch_event(struct top *top)
 	size_t count = json_array_size(events);
 	if (!chosen || pt_parse_u64(chosen, &now) < 0)
 		while (now < count && !pt_json_is(json_array_get(events, now), "name",
-						  pt_json_text(top->profile, "event")))
+						  pt_json_get_text(top->profile, "event")))
 			now++;
 	for (size_t step = 1; step <= count; step++) {
 		const json_t *event = json_array_get(events, (now + step) % count);
@@ -220,9 +222,9 @@ static void toggle_pause(struct top *top)
 	if (top->frozen.list.count) {
 		pt_keys_clear(&top->frozen);
 		top->due_ns = 0;
-	} else if (top->live && pt_json_number(top->profile, "windows")) {
-		pt_keys_set(&top->frozen, "from", pt_json_text(top->profile, "from"));
-		pt_keys_set(&top->frozen, "to", pt_json_text(top->profile, "to"));
+	} else if (top->live && pt_json_get_number(top->profile, "windows")) {
+		pt_keys_set(&top->frozen, "from", pt_json_get_text(top->profile, "from"));
+		pt_keys_set(&top->frozen, "to", pt_json_get_text(top->profile, "to"));
 		top->due_ns = UINT64_MAX;
 	}
 }
@@ -231,9 +233,9 @@ static void apply_filter(struct top *top, const char *text)
 {
 	const char *name = "match", *rest;
 
-	for (size_t i = 0; i < PT_COUNT(filter_names); i++) {
-		if ((rest = pt_skip_prefix(text, filter_names[i])) && *rest == '=') {
-			name = filter_names[i];
+	for (size_t i = 0; i < PT_FIELDS; i++) {
+		if ((rest = pt_skip_prefix(text, pt_field_names[i])) && *rest == '=') {
+			name = pt_field_names[i];
 			text = rest + 1;
 			break;
 		}
@@ -361,9 +363,9 @@ static void set_out(struct top *top, const struct pt_keys *keys, const struct pt
 	pt_for_each(key, &keys->list) {
 		size_t i = 0;
 
-		while (i < PT_COUNT(filter_names) && !pt_streq(key->name, filter_names[i]))
+		while (i < PT_FIELDS && !pt_streq(key->name, pt_field_names[i]))
 			i++;
-		if (i < PT_COUNT(filter_names))
+		if (i < PT_FIELDS)
 			pt_keys_add(&top->level->filters, key->name, key->value);
 		else
 			pt_keys_set(&top->keys, key->name, key->value);

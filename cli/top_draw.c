@@ -19,7 +19,7 @@ static const struct {
 	{ "p", "pause", "Pause: time stands still, and all else works" },
 	{ "e", "event", "Switch event" },
 	{ "+ -", "time", "Cover more or less time" },
-	{ "s", NULL, "Sort branches and blocks by count, mispredicts or cycles" },
+	{ "s", NULL, "Sort by total, or branches by mispredicts or cycles" },
 };
 
 static void draw_tabs(const struct top *top, const struct pt_page *page)
@@ -54,7 +54,7 @@ static void draw_heading(const struct top *top, const struct pt_page *page)
 		/* Losses come first here, as the end of the line may be cut. */
 		pt_render_totals(page, top->profile, &line);
 		pt_render_losses(page, top->profile, &line);
-		if (pt_json_number(top->profile, "windows"))
+		if (pt_json_get_number(top->profile, "windows"))
 			pt_buf_add_char(&line, ',');
 		pt_render_range(top->profile, &line);
 	}
@@ -122,7 +122,7 @@ static void draw_footer(const struct top *top, const struct pt_page *page, int h
 		pt_buf_add_text(&line, *top->problem.message ? PT_RED : PT_YELLOW);
 		pt_text_add_printable(&line, *top->problem.message
 						     ? top->problem.message
-						     : pt_json_text(warning, "message"));
+						     : pt_json_get_text(warning, "message"));
 		pt_screen_draw(page, height - 2, pt_buf_text(&line), false);
 	}
 

@@ -91,7 +91,7 @@ def as_ordinary_user(public, *args, **options):
     ("report --base-last 1m", "not an option"),
     ("status --format folded", "table or json"),
     ("tail --count 0", "--count"),
-    ("tail --last 1m", "not an option"),
+    ("tail --to now", "not an option"),
     ("diff", "--base-"),
     ("diff --base-view stacks", "same view"),
     ("diff --base-last 1h --format folded", "table or json"),

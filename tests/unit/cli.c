@@ -206,8 +206,8 @@ static void a_diff_keeps_the_largest_changes_and_leads_with_growth(void **state)
 	json_auto_t *diff = pt_compare_profiles(base, current, 2);
 
 	assert_true(json_equal(json_object_get(diff, "rows"), want));
-	assert_int_equal(pt_json_number(json_object_get(diff, "other"), "weight"), 3000);
-	assert_int_equal(pt_json_number(json_object_get(diff, "other"), "base_weight"), 375);
+	assert_int_equal(pt_json_get_number(json_object_get(diff, "other"), "weight"), 3000);
+	assert_int_equal(pt_json_get_number(json_object_get(diff, "other"), "base_weight"), 375);
 }
 
 static void relatives_count_a_recursive_stack_once(void **state)
