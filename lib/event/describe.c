@@ -5,7 +5,7 @@
 #include "perf/names.h"
 
 /* Fields have the names that perf record -vv gives them, and as there zeroes are left out. */
-#define LABEL "  %-22s "
+#define LABEL "  %-24s "
 
 static void add_number(struct pt_buf *out, const char *name, uint64_t value)
 {
@@ -50,6 +50,7 @@ static void add_attr(struct pt_buf *out, const struct perf_event_attr *attr)
 	add_number(out, "exclude_hv", attr->exclude_hv);
 	add_number(out, "exclude_idle", attr->exclude_idle);
 	add_number(out, "exclude_guest", attr->exclude_guest);
+	add_number(out, "exclude_callchain_kernel", attr->exclude_callchain_kernel);
 	add_number(out, "exclude_callchain_user", attr->exclude_callchain_user);
 }
 

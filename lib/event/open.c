@@ -114,6 +114,13 @@ static void set_rate(const struct pt_plan *plan, struct perf_event_attr *attr)
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
 }
 
+/* Newer kernels want privileges for kernel callchains even of an event that excludes the kernel. */
+static void exclude_kernel(struct perf_event_attr *attr)
+{
+	attr->exclude_kernel = 1;
+	attr->exclude_callchain_kernel = !!(attr->sample_type & PERF_SAMPLE_CALLCHAIN);
+}
+
 static void set_levels(const struct pt_spec *spec, struct perf_event_attr *attr)
 {
 	uint32_t levels = spec->levels;
@@ -121,8 +128,9 @@ static void set_levels(const struct pt_spec *spec, struct perf_event_attr *attr)
 	if (!levels)
 		levels = 1u << PT_LEVEL_USER | (spec->branch_type ? 0 : 1u << PT_LEVEL_KERNEL);
 	attr->exclude_user = !(levels & 1u << PT_LEVEL_USER);
-	attr->exclude_kernel = !(levels & 1u << PT_LEVEL_KERNEL);
 	attr->exclude_hv = !(levels & 1u << PT_LEVEL_HYPERVISOR);
+	if (!(levels & 1u << PT_LEVEL_KERNEL))
+		exclude_kernel(attr);
 }
 
 static void set_stacks(const struct pt_spec *spec, struct perf_event_attr *attr)
@@ -150,8 +158,8 @@ static struct perf_event_attr richest_attr(const struct pt_plan *plan)
 	attr.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_CGROUP;
 	set_source(plan, &attr);
 	set_rate(plan, &attr);
-	set_levels(&plan->spec, &attr);
 	set_stacks(&plan->spec, &attr);
+	set_levels(&plan->spec, &attr);
 	return attr;
 }
 
@@ -161,7 +169,7 @@ static bool step_down(const struct pt_plan *plan, struct perf_event_attr *attr, 
 	if (code == -EACCES) {
 		if (attr->exclude_kernel || plan->spec.levels || plan->trigger.kernel_only)
 			return false;
-		attr->exclude_kernel = 1;
+		exclude_kernel(attr);
 		return true;
 	}
 	if (!(attr->branch_sample_type & PERF_SAMPLE_BRANCH_TYPE_SAVE))

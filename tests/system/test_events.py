@@ -101,6 +101,7 @@ def test_without_privileges_a_command_is_sampled_in_user_mode(root, workload):
     rows = rig.perftap_json("report", *command, prefix=powerless)["rows"]
     assert "heavy" in [row["symbol"] for row in rows]
     assert "[kernel]" not in [row["object"] for row in rows]
+    rig.run("perftap", "report", "-ecpu-clock/call-graph=fp/u", "--", "true", prefix=powerless)
 
     for spec in "cpu-clock/levels=user+kernel/", "context-switches":
         said = rig.run("perftap", "report", "-e", spec, *command, prefix=powerless, status=1).stderr

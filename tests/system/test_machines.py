@@ -193,6 +193,6 @@ def test_throttling_and_multiplexing_are_shown():
         for _ in range(3):
             cycles.throttle()
         counted(daemon, "cycles", throttled=3)
-        rig.wait_for(lambda: daemon.event("cycles")["running"] == pytest.approx(0.5, abs=0.05))
+        rig.wait_for(lambda: daemon.event("cycles")["running_share"] == pytest.approx(0.5, abs=0.05))
         assert daemon.event("instructions")["throttled"] == 0
-        assert daemon.event("cpu-clock")["running"] == 1
+        assert daemon.event("cpu-clock")["running_share"] == 1

@@ -5,7 +5,7 @@ static volatile unsigned long sink;
 
 KEEP static void leaf(void)
 {
-	sink++;
+	sink += 2; /* Or the compiler would merge it with often. */
 }
 
 KEEP static void often(void)
