@@ -248,7 +248,6 @@ static struct bufferevent *on_accept(struct event_base *base, void *context)
 		return client->socket;
 	}
 	bufferevent_incref(client->socket);
-	bufferevent_setwatermark(client->socket, EV_READ, 0, 2 * PT_MAX_REQUEST_BYTES);
 	bufferevent_set_max_single_write(client->socket, PT_MIB);
 
 	client->server = server;
@@ -280,6 +279,16 @@ static void add_header(struct pt_client *client, const char *name, const char *v
 	evhttp_add_header(evhttp_request_get_output_headers(client->request), name, value);
 }
 
+/* Whatever else the client sends must stay in the kernel, and the end of its sending must not end
+ * the reply. evhttp turns reading on with every write, but cannot pass a watermark that is reached.
+ */
+static void stop_reading(struct bufferevent *socket)
+{
+	bufferevent_disable(socket, EV_READ);
+	evbuffer_prepend(bufferevent_get_input(socket), "", 1);
+	bufferevent_setwatermark(socket, EV_READ, 0, 1);
+}
+
 static void on_request(struct evhttp_request *http, void *context)
 {
 	struct pt_server *server = context;
@@ -297,7 +306,7 @@ static void on_request(struct evhttp_request *http, void *context)
 	client->request = http;
 	evtimer_del(client->alarm);
 	evbuffer_remove_cb(bufferevent_get_output(socket), on_output, client);
-	bufferevent_disable(socket, EV_READ); /* Whatever else it sends stays in the kernel. */
+	stop_reading(socket);
 	add_header(client, "Connection", "close");
 
 	if (is_unwelcome(client, &why)) {
