@@ -22,6 +22,7 @@ pytestmark = pytest.mark.usefixtures("root")
 TRACEPOINT = "syscalls:sys_enter_sched_rr_get_interval"
 FRAMES = ("-fno-omit-frame-pointer", "-mno-omit-leaf-frame-pointer")
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+ON_CPU_0 = ["taskset", "-c", "0"]
 KIB = 1024
 
 
@@ -159,16 +160,15 @@ def test_a_split_of_75_to_25_is_found_under_the_right_callers(start, workload):
 
 
 def test_mappings_that_were_dropped_are_recovered(start, hits):
-    on_cpu_0 = ["taskset", "-c", "0"]
     with start({"ring-size": "64K"}, uprobe=hits.uprobe) as daemon, contextlib.ExitStack() as stack:
         def fire(count):
             late.stdin.write(f"{count}\n".encode())
             assert int(late.stdout.readline()) == count
 
         with frozen(daemon.process.pid):
-            hits.fire(3000, on_cpu_0)
+            hits.fire(3000, ON_CPU_0)
             late = stack.enter_context(rig.running(
-                *on_cpu_0, hits.program, hits.address, stdin=subprocess.PIPE,
+                *ON_CPU_0, hits.program, hits.address, stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE, bufsize=0))
             fire(0)
         status = daemon.settle()
@@ -184,22 +184,22 @@ def test_mappings_that_were_dropped_are_recovered(start, hits):
         rig.wait_for(named)
 
 
-def test_a_scan_that_is_stuck_delays_no_sample(start, hits):
-    with start({"ring-size": "64K"}, tracepoint=hits.tracepoint) as daemon, \
-            frozen(opener_of(daemon)):
-        with frozen(daemon.process.pid):
-            hits.fire(5000)  # Its EXIT is dropped, which calls for a scan.
-        samples, lost = counts(daemon)["tracepoint"]
-        assert daemon.status()["lost"] > lost
-        hits.fire(100)
-        assert sum(counts(daemon)["tracepoint"]) == 5100
+def test_a_scan_that_is_stuck_does_not_hold_up_the_reader(start, hits):
+    with start({"ring-size": "64K"}, tracepoint=hits.tracepoint) as daemon:
+        with frozen(opener_of(daemon)):
+            with frozen(daemon.process.pid):
+                hits.fire(5000, ON_CPU_0)  # Its EXIT is dropped, which calls for a scan.
+            status = rig.wait_for(lambda: (now := daemon.status())["lost"] > now["events"][0]["lost"]
+                                  and now)
+            rig.wait_for(lambda: daemon.status()["seq"] > status["seq"] + 3)
+        assert sum(counts(daemon)["tracepoint"]) == 5000
 
 
 def test_a_scan_with_no_descriptor_to_spare_is_not_the_end(start, hits):
     with start({"ring-size": "64K"}, tracepoint=hits.tracepoint) as daemon:
         pid = daemon.process.pid
         with frozen(pid):
-            hits.fire(5000)
+            hits.fire(5000, ON_CPU_0)
             limits = resource.getrlimit(resource.RLIMIT_NOFILE)
             resource.prlimit(pid, resource.RLIMIT_NOFILE, (4, limits[1]))
         rig.wait_for(lambda: "until /proc can be scanned" in daemon.log)
