@@ -41,3 +41,7 @@ check_DATA += tests/unit/perftap-indexer
 CLEANFILES += tests/unit/perftap-indexer
 tests/unit/perftap-indexer: perftap-indexer$(EXEEXT)
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && ln -sf ../../perftap-indexer $@
+
+unit_tests += tests/unit/index tests/unit/objects
+tests_unit_index_LDADD = $(indexer_ldadd)
+tests_unit_objects_LDADD = $(indexer_ldadd)

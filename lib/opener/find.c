@@ -18,6 +18,7 @@
 
 #include "base/error.h"
 #include "base/io.h"
+#include "opener/maps.h"
 #include "opener/roots.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
@@ -152,13 +153,12 @@ static int open_reshaped(const struct search *search)
 	if (!maps)
 		return r;
 	while (r < 0 && getline(&line, &capacity, maps) > 0) {
-		char *rest;
-		uint64_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, NULL, 16);
+		struct pt_mmap now;
 
-		if (start >= request->end)
-			break;
-		if (end > request->start)
-			r = open_map_file(search, start, end);
+		line[strcspn(line, "\n")] = '\0';
+		if (pt_maps_parse_line(line, &now) && now.inode &&
+		    now.start < request->end && now.start + now.length > request->start)
+			r = open_map_file(search, now.start, now.start + now.length);
 	}
 	fclose(maps);
 	return r;
