@@ -57,3 +57,9 @@ lib/export/pprof.pb-c.h: lib/export/pprof.pb-c.c
 lib/export/pprof.pb-c.c: lib/export/pprof.proto
 	$(AM_V_GEN)$(MKDIR_P) lib/export && \
 		$(PROTOC_C) --proto_path=$(srcdir)/lib/export --c_out=lib/export $<
+
+simulated_host = tests/unit/host.c tests/unit/host.h
+unit_tests += tests/unit/history tests/unit/query
+tests_unit_history_SOURCES = tests/unit/history.c $(simulated_host)
+check_PROGRAMS += tests/tools/day
+tests_tools_day_SOURCES = tests/tools/day.c $(simulated_host)
