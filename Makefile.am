@@ -78,7 +78,7 @@ include make/handoff.mk
 include make/service.mk
 
 .PHONY: test-programs tidy-flags
-test-programs: $(BUILT_SOURCES)
+test-programs: all
 	@$(MAKE) $(check_PROGRAMS) $(check_DATA)
 
 tidy-flags: $(BUILT_SOURCES)

@@ -63,3 +63,7 @@ unit_tests += tests/unit/history tests/unit/query
 tests_unit_history_SOURCES = tests/unit/history.c $(simulated_host)
 check_PROGRAMS += tests/tools/day
 tests_tools_day_SOURCES = tests/tools/day.c $(simulated_host)
+check_DATA += tests/tools/perftap-indexer
+CLEANFILES += tests/tools/perftap-indexer
+tests/tools/perftap-indexer: perftap-indexer$(EXEEXT)
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && ln -sf ../../perftap-indexer $@
