@@ -64,6 +64,19 @@ def hits(workload):
     return Hits(workload("hits.c", *FRAMES))
 
 
+@pytest.fixture
+def cgroup():
+    root = pathlib.Path("/sys/fs/cgroup")
+    root = root if (root / "cgroup.controllers").exists() else root / "unified"
+    path = pathlib.Path(tempfile.mkdtemp(prefix="perftap-test-", dir=root))
+    yield path
+    path.rmdir()
+
+
+def inside(cgroup):
+    return ["sh", "-c", 'echo $$ >"$0"/cgroup.procs && exec "$@"', cgroup]
+
+
 def proc_status(pid):
     lines = pathlib.Path(f"/proc/{pid}/status").read_text().splitlines()
     return {key: value.strip() for key, _, value in (line.partition(":") for line in lines)}
@@ -117,18 +130,18 @@ def reload(daemon, says="reloaded the config"):
     rig.wait_for(lambda: daemon.log.count(says) > before, says)
 
 
-def test_four_kinds_of_event_share_a_ring_and_account_for_every_hit(start, hits):
+def test_four_kinds_of_event_share_a_ring_and_account_for_every_hit(start, hits, cgroup):
     exact = ("tracepoint", "uprobe", "breakpoint")
     with start({"ring-size": "256K"},
                timer={"source": "cpu-clock", "period": 99000, "call-graph": "fp",
-                      "levels": "user"},
+                      "cgroup": f"/{cgroup.name}"},
                tracepoint=hits.tracepoint,
                uprobe={**hits.uprobe, "call-graph": "dwarf", "stack-size": 512},
                breakpoint={**hits.breakpoint, "call-graph": "fp"}) as daemon:
         assert len({tuple(event["sample_type"]) for event in daemon.status()["events"]}) == 4
         assert ring_sizes(daemon) == [256 * KIB] * os.cpu_count()
 
-        hits.fire(3000)
+        hits.fire(3000, inside(cgroup))
         first = counts(daemon)
         assert [sum(first[name]) for name in exact] == [3000] * 3
         assert all(samples for samples, _ in first.values())
@@ -143,10 +156,11 @@ def test_four_kinds_of_event_share_a_ring_and_account_for_every_hit(start, hits)
         assert daemon.status()["malformed"] == 0
 
 
-def test_a_split_of_75_to_25_is_found_under_the_right_callers(start, workload):
+def test_a_split_of_75_to_25_is_found_under_the_right_callers(start, workload, cgroup):
     # It runs before the daemon does, so its mappings come from the scan.
-    with rig.running(workload("split.c", *FRAMES)) as split, \
-            start(cpu={"source": "cpu-clock", "freq": 3989, "call-graph": "fp"}) as daemon:
+    with rig.running(*inside(cgroup), workload("split.c", *FRAMES)) as split, \
+            start(cpu={"source": "cpu-clock", "freq": 3989, "call-graph": "fp",
+                       "cgroup": f"/{cgroup.name}"}) as daemon:
         rig.wait_for(lambda: daemon.profile(view="totals", pid=split.pid)["samples"] > 4000)
         profile = daemon.profile(view="stacks", pid=split.pid, limit=0)
 
@@ -262,24 +276,14 @@ def test_rings_follow_the_rate_and_shrink_to_the_locked_memory(start, hits):
         assert counts(daemon)["tracepoint"] == (1000, 0)
 
 
-@pytest.fixture
-def cgroup():
-    root = pathlib.Path("/sys/fs/cgroup")
-    root = root if (root / "cgroup.controllers").exists() else root / "unified"
-    path = pathlib.Path(tempfile.mkdtemp(prefix="perftap-test-", dir=root))
-    yield path
-    path.rmdir()
-
-
 def test_an_event_keeps_to_its_cgroup_and_its_cpus(start, hits, cgroup):
     if os.cpu_count() < 2:
         pytest.skip("needs two CPUs")
-    inside = ["sh", "-c", 'echo $$ >"$0"/cgroup.procs && exec "$@"', cgroup]
     with start(all=hits.uprobe, second={**hits.uprobe, "cpus": 1},
                inside={**hits.uprobe, "cgroup": f"/{cgroup.name}"}) as daemon:
-        hits.fire(1, ["taskset", "-c", "0"])
+        hits.fire(1, ON_CPU_0)
         hits.fire(20, ["taskset", "-c", "1"])
-        hits.fire(300, [*inside, "taskset", "-c", "0"])
+        hits.fire(300, [*inside(cgroup), *ON_CPU_0])
         assert counts(daemon) == {"all": (321, 0), "second": (20, 0), "inside": (300, 0)}
 
         # The cgroup is older than the daemon, so its path comes from the scan.
