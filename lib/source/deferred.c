@@ -5,12 +5,12 @@
 #define GENERATION_BYTES (4 * PT_MIB)
 #define COOKIE_BYTES 256 /* About what one takes before anything is added to it. */
 
-/* A sink may keep a copy of the sample's record, so the joined chain goes into a new one. */
 static int hand_over(struct pt_deferred *deferred, const struct pt_cookie *cookie, uint32_t event,
 		     const struct pt_layout *layout, struct pt_sample sample, struct pt_sink *sink)
 {
-	struct pt_buf *chain = &deferred->chain, *record = &deferred->record;
+	struct pt_buf *chain = &deferred->chain;
 
+	/* A sink may encode the sample to keep it, so it must still fit in a record. */
 	if (cookie->has_frames && sample.record->size + cookie->frames.size <= UINT16_MAX) {
 		pt_buf_truncate(chain, 0);
 		pt_buf_add(chain, sample.callchain.ips, (sample.callchain.depth - 2) * 8);
@@ -19,12 +19,6 @@ static int hand_over(struct pt_deferred *deferred, const struct pt_cookie *cooki
 		if (chain->error)
 			return chain->error;
 		sample.callchain = (struct pt_chain){ (void *)chain->data, chain->size / 8 };
-
-		pt_buf_truncate(record, 0);
-		pt_sample_encode(layout, &sample, record);
-		if (record->error)
-			return record->error;
-		sample.record = (void *)record->data;
 	}
 	return sink->sample(sink, event, layout, &sample);
 }
@@ -127,5 +121,4 @@ void pt_deferred_clear(struct pt_deferred *deferred)
 	drop_old(deferred);
 	drop_old(deferred);
 	pt_buf_clear(&deferred->chain);
-	pt_buf_clear(&deferred->record);
 }

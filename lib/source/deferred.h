@@ -17,7 +17,7 @@ struct pt_cookie {
 struct pt_deferred {
 	PT_TABLE(struct pt_cookie) young, old;
 	size_t young_bytes;
-	struct pt_buf chain, record;
+	struct pt_buf chain;
 };
 
 static inline bool pt_sample_is_deferred(const struct pt_sample *sample)

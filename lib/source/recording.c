@@ -85,7 +85,7 @@ static int open_by_kind(const char *name, int fd, struct pt_source **ret, struct
 
 int pt_recording_open_fd(const char *name, int fd, struct pt_source **ret, struct pt_error *err)
 {
-	struct pt_error cause;
+	struct pt_error cause = { "out of memory" }; /* The one failure that may come bare. */
 	int r = open_by_kind(name, fd, ret, &cause);
 
 	return r < 0 ? pt_fail(err, r, "cannot read %s: %s", name, cause.message) : 0;

@@ -4,7 +4,7 @@
 
 #include "source/source.h"
 
-/* `path` may be "-" for standard input. */
+/* `path` may be "-" for standard input. A pipe is waited for until it has described its events. */
 int pt_recording_open(const char *path, struct pt_source **ret, struct pt_error *err);
 
 /* The same from a descriptor, which stays the caller's. `name` is for messages. */

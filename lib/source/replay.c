@@ -215,6 +215,12 @@ static int finish(struct pt_replay *replay)
 			       "the recording is damaged: %" PRIu64 " of its records made no "
 			       "sense and are left out",
 			       source->totals.malformed);
+	pt_for_each(event, &source->events) {
+		if (!(event->layout.sample_type & PERF_SAMPLE_TIME))
+			pt_replay_warn(replay,
+				       "the recording has no timestamps, so its duration and "
+				       "rates mean nothing; record with -T");
+	}
 	if (!replay->stopped)
 		source->progress = 1;
 	return pt_deferred_flush(&replay->deferred, source->events.items, replay->sink)
@@ -223,6 +229,7 @@ static int finish(struct pt_replay *replay)
 
 int pt_replay_end_pump(struct pt_replay *replay, int result, struct pt_error *err)
 {
+	pt_replay_publish(replay);
 	replay->finished = result <= 0;
 	if (result == 0)
 		result = finish(replay);

@@ -236,7 +236,6 @@ static int read_header(struct file *file, struct pt_error *err)
 	file->data = contents.data;
 	if (contents.truncated)
 		pt_replay_warn_truncated(&file->replay);
-	pt_replay_publish(&file->replay);
 	return 0;
 }
 
@@ -265,6 +264,12 @@ int pt_replay_open_file(const char *name, int fd, struct pt_source **ret, struct
 	if (r < 0)
 		return r;
 	start_pass(file);
+
+	/* The pipe format describes itself in its first records. */
+	r = file->pipe_format ? step(file, false, err) : 0;
+	if (r < 0)
+		return r;
+	pt_replay_publish(&file->replay);
 	*ret = &PT_MOVE(file)->replay.source;
 	return 0;
 }

@@ -181,8 +181,7 @@ static int stream_pump(struct pt_source *source, struct pt_sink *sink, uint64_t 
 	pt_replay_begin_pump(replay, sink, err);
 
 	int r = take_input(stream, wake_fd, err);
-	if (stream->started)
-		pt_replay_publish(replay);
+	pt_replay_publish(replay);
 	if (r == 0 && (stream->releasing || stream->ended))
 		r = release(stream, err);
 
@@ -227,6 +226,14 @@ int pt_replay_open_pipe(const char *name, int fd, struct pt_source **ret, struct
 	stream->bytes_read = sizeof(struct pt_pipe_header);
 	empty_round(&stream->older);
 	empty_round(&stream->newer);
+
+	/* The events and the machine are described before the kernel's first record. */
+	while (!stream->replay.source.totals.record_bytes && !stream->ended) {
+		int r = take_input(stream, -1, err);
+		if (r < 0)
+			return r;
+	}
+	pt_replay_publish(&stream->replay);
 	*ret = &PT_MOVE(stream)->replay.source;
 	return 0;
 }

@@ -35,12 +35,13 @@ def count_with_perf(data):
 
 def count(*args, **options):
     profile = rig.perftap_json("report", *args, "--limit", 0, **options)
+    print(profile["warnings"])
     return collections.Counter({row["symbol"]: row["samples"] for row in profile["rows"]})
 
 
 @pytest.fixture(scope="module")
 def program(workload):
-    return workload("split.c", "-fno-omit-frame-pointer", "-Wl,--emit-relocs")
+    return workload("split.c", "-fno-omit-frame-pointer", "-gdwarf-4", "-Wl,--emit-relocs")
 
 
 @pytest.fixture
@@ -72,6 +73,16 @@ def test_a_recording_gives_what_perf_reads_in_it(record, options, pipe):
     assert ours.total() == theirs.total() and theirs["heavy"] > 0
     assert (ours["heavy"], ours["light"]) == (theirs["heavy"], theirs["light"])
     assert count("-i", "-", input=path.read_bytes()) == ours
+
+
+@pytest.mark.parametrize("pipe", [False, True], ids=["file", "pipe"])
+def test_stack_copies_are_unwound(record, pipe):
+    path = record("--call-graph", "dwarf", pipe=pipe)
+
+    for source, options in (path, {}), ("-", {"input": path.read_bytes()}):
+        rows = rig.perftap_json("report", "-i", source, "--view", "stacks", **options)["rows"]
+        assert rows[0]["stack"][0] == "_start"
+        assert rows[0]["stack"][-3:] == ["main", "left", "heavy"]
 
 
 def test_clock_data_dates_a_recording(record):

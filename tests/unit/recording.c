@@ -128,7 +128,10 @@ static void check_log(void (*write)(struct draft *), uint64_t sample_type, const
 		assert_int_equal(replay(bytes.data, bytes.size, routes[i].through_pipe, &outcome),
 				 0);
 		assert_string_equal(pt_buf_text(&outcome.log), want);
-		assert_string_equal(outcome.source->warning, "");
+		if (sample_type & PERF_SAMPLE_TIME)
+			assert_string_equal(outcome.source->warning, "");
+		else
+			assert_non_null(strstr(outcome.source->warning, "no timestamps"));
 	}
 }
 
@@ -428,6 +431,7 @@ static void test_waking_and_stopping_end_the_wait_for_a_pipe(void **state)
 	assert_int_equal(pt_write_all(input[1], bytes.data, bytes.size), 0);
 	assert_int_equal(pt_write_all(wake[1], "", 1), 0);
 	assert_int_equal(pt_recording_open_fd("x", input[0], &source, NULL), 0);
+	assert_true(source->events.count == 2 && source->arch == PT_ARCH_NATIVE);
 	for (int i = 0; i < 3; i++)
 		assert_int_equal(pt_source_pump(source, sink, 0, wake[0], NULL), 1);
 	pt_source_stop(source);
