@@ -108,7 +108,7 @@ def test_help_is_narrow_and_the_manual_has_every_option(command):
     assert f"Examples:\n  perftap {command}" in text
     assert max(map(len, text.splitlines())) <= 80
     manual = (rig.ROOT / "docs/man/perftap.1").read_text().replace("\\-", "-")
-    assert [name for name in re.findall(r"--[a-z][\w-]+", text.partition("Examples:")[0])
+    assert [name for name in re.findall(r"--[a-z][a-z_-]+", text.partition("Examples:")[0])
             if name not in manual] == []
 
 
@@ -169,16 +169,16 @@ def test_a_recording_answers_as_the_daemon_does(recordings):
             local = perftap("report", "-i", recordings[0], *query)
             remote = perftap("-s", daemon.socket, "report", *query)
             assert local.stdout == remote.stdout
-        assert "warning:" in local.stderr and "no such&name" in remote.stderr
+        assert "match none" in local.stderr and "match none" in remote.stderr
         assert "page-faults" in perftap("report", "-s", daemon.socket, "--event", "x",
-                                        status=None).stderr
+                                        status=2).stderr
         assert perftap("report", "-s", daemon.socket, "--view", "branches", status=1).stderr
 
 
 def test_warnings_go_to_standard_error(recordings):
     for format in "table", "json":
         done = perftap("report", "-i", recordings[0], "--comm", "nobody", "--format", format)
-        assert "warning:" in done.stderr and "nobody" in done.stderr
+        assert "warning: the filters match none" in done.stderr
     assert json.loads(done.stdout)["warnings"]
 
 

@@ -73,7 +73,7 @@ def test_resize_and_a_daemon_that_hangs_or_restarts(root, workload, tmp_path):
 def test_a_recording_with_branches(corpus):
     query = "-i", corpus / "lbr-skylake-32.data", "--view", "branches"
     worst = rig.perftap_json("report", *query, "--sort", "mispredicted")["rows"][0]
-    with Tmux("top", *query, columns=160) as top:
+    with Tmux("top", *query, columns=160, lines=10) as top:
         top.expect(r"\[5 Branches\]", "MISSED")
         top.press("s")
         top.expect("sort=mispredicted", rf" TO\n.* {worst['count']:,} +{worst['mispredicted']:,} ")
