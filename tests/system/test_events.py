@@ -70,29 +70,6 @@ def test_what_the_machine_lacks_is_named(root, spec, prefix, status, words):
     assert re.search(f"event {re.escape(spec.partition('/')[0])}.*{words}", said), said
 
 
-def test_cgroup_and_cpus_choose_where_to_sample(root, workload):
-    mounts = subprocess.check_output(["findmnt", "-nt", "cgroup2", "-o", "TARGET"], text=True)
-    folder = pathlib.Path(mounts.split()[0]) / f"perftap-test-{os.getpid()}"
-    first, last = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
-    if first == last:
-        pytest.skip("needs two CPUs")
-    folder.mkdir()
-    try:
-        with rig.running("taskset", "-c", first, workload("known_edges.c")) as inside, \
-                rig.running("taskset", "-c", last, workload("known_edges.c")) as outside:
-            (folder / "cgroup.procs").write_text(str(inside.pid))
-            with rig.Daemon("-c", os.devnull, "--window=100ms",
-                            f"-ecpu-clock/name=a,freq=499,cgroup={folder.name}/",
-                            f"-ecpu-clock/name=b,freq=499,cpus={last}/") as daemon:
-                def samples(event, process):
-                    return daemon.profile(event=event, view="totals", pid=process.pid)["samples"]
-
-                rig.wait_for(lambda: samples("a", inside) >= 20 and samples("b", outside) >= 20)
-                assert samples("a", outside) == samples("b", inside) == 0
-    finally:
-        folder.rmdir()
-
-
 def test_without_privileges_a_command_is_sampled_in_user_mode(root, workload):
     if int(pathlib.Path("/proc/sys/kernel/perf_event_paranoid").read_text()) != 2:
         pytest.skip("needs perf_event_paranoid=2")

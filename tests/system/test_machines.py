@@ -96,6 +96,29 @@ def test_both_kinds_of_core_feed_one_named_profile(workload):
         known_edges.check(daemon.profile(view="branches")["rows"])
 
 
+@pytest.mark.parametrize("machine, stitches", [("haswell", True), ("sapphire-rapids", False)])
+def test_call_stacks_are_stitched_only_where_the_index_is_a_slot(workload, machine, stitches):
+    program = workload("known_edges.c", "-pie", "-fPIE")
+    at, depth = addresses(program), fake.MACHINES[machine].pmus[0].depth
+
+    def called_through(*functions):
+        pairs = itertools.pairwise(functions)
+        calls = [(at[caller] + 1, at[callee], 0) for caller, callee in pairs]
+        return Sample(at[functions[-1]], PID, branches=calls[::-1][:depth],
+                      hw_index=len(calls) % depth)
+
+    deep = ["_start", "main", *["seldom"] * (depth - 2), "often"]
+    with fake.Kernel(machine, cpus=[0]) as kernel, \
+            kernel.daemon(*DEFAULTS, "-ecycles/call-graph=lbr-stitch/") as daemon:
+        kernel.start_process(0, PID, program, BASE)
+        event, = kernel.events()
+        kernel.deliver(event, called_through(*deep))
+        kernel.deliver(event, called_through(*deep, "leaf"))  # It overwrites the oldest call.
+        counted(daemon, "cycles", samples=2)
+        stacks = {row["stack"][-1]: row["stack"] for row in daemon.profile(view="stacks")["rows"]}
+    assert stacks["leaf"] == ["_start" if stitches else "[truncated]", *deep[1:], "leaf"]
+
+
 def test_without_branch_recording_the_answer_says_what_to_use():
     with fake.Kernel("vm") as kernel, kernel.daemon(*DEFAULTS) as daemon:
         event = daemon.event("branches")
@@ -193,6 +216,7 @@ def test_throttling_and_multiplexing_are_shown():
         for _ in range(3):
             cycles.throttle()
         counted(daemon, "cycles", throttled=3)
-        rig.wait_for(lambda: daemon.event("cycles")["running_share"] == pytest.approx(0.5, abs=0.05))
+        half = pytest.approx(0.5, abs=0.05)
+        rig.wait_for(lambda: daemon.event("cycles")["running_share"] == half)
         assert daemon.event("instructions")["throttled"] == 0
         assert daemon.event("cpu-clock")["running_share"] == 1
