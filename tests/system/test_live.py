@@ -118,6 +118,13 @@ def frozen(pid):
         os.kill(pid, signal.SIGCONT)
 
 
+@contextlib.contextmanager
+def left_behind(daemon):
+    with frozen(daemon.process.pid):
+        yield
+    daemon.settle()  # The windows that it missed seal at once, and must not pass for new ones.
+
+
 def counts(daemon):
     """The samples and drops of each event that is not stopped."""
     return {event["name"]: (event["samples"], event["lost"]) for event in daemon.settle()["events"]
@@ -148,7 +155,7 @@ def test_four_kinds_of_event_share_a_ring_and_account_for_every_hit(start, hits,
         rows = daemon.profile(event="uprobe")["rows"]
         assert [row["symbol"] for row in rows if row["samples"]] == ["probed"]
 
-        with frozen(daemon.process.pid):
+        with left_behind(daemon):
             hits.fire(5000)
         second = counts(daemon)
         assert [sum(second[name]) for name in exact] == [8000] * 3
@@ -179,7 +186,7 @@ def test_mappings_that_were_dropped_are_recovered(start, hits):
             late.stdin.write(f"{count}\n".encode())
             assert int(late.stdout.readline()) == count
 
-        with frozen(daemon.process.pid):
+        with left_behind(daemon):
             hits.fire(3000, ON_CPU_0)
             late = stack.enter_context(rig.running(
                 *ON_CPU_0, hits.program, hits.address, stdin=subprocess.PIPE,

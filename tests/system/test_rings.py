@@ -61,7 +61,7 @@ def test_sideband_applies_by_its_time_whatever_its_ring(tmp_path):
             for _ in range(count):
                 kernel.events(cpu=sampled_on)[0].sample(SAMPLE)
         daemon.process.send_signal(signal.SIGCONT)
-        daemon.settle()
+        rig.wait_for(lambda: daemon.settle()["samples"] == 7)
         rows = daemon.profile(view="totals", by="comm,object")["rows"]
         assert [(row["comm"], row["object"], row["samples"]) for row in rows] == [
             (name, str(tmp_path / name), count) for name, count in (("c", 4), ("b", 2), ("a", 1))]
