@@ -9,8 +9,8 @@ struct pt_mapping {
 	struct pt_placement placement;
 	uint64_t mapped_ns;
 	uint64_t inode, path_hash; /* To know it again in a scan of /proc. */
+	uint64_t announced;	   /* The unwinder's: its last call that had this loaded. */
 	uint32_t refs;
-	bool loaded; /* pt_objects_load need not hear of it again. */
 };
 
 /* The part of a mapping that no later one hides. */

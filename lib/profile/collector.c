@@ -392,7 +392,7 @@ int pt_collector_new(const struct pt_collector_options *options, struct pt_colle
 	c->era = (struct pt_era){ .first_window = 1, .window_ms = options->window_ms };
 	c->first_ms = UINT64_MAX;
 	if (new_batch(c) < 0 || pt_tasks_new(options->objects, &c->counting.tasks) < 0 ||
-	    pt_unwinder_new(options->objects, options->source->arch, &c->counting.unwinder) < 0)
+	    pt_unwinder_new(options->objects, options->source, &c->counting.unwinder) < 0)
 		return pt_fail_memory(err);
 
 	if (options->source->live)

@@ -43,15 +43,9 @@ static void load(struct pt_resolver *resolver, struct pt_mapping *mapping)
 					    .mapped_ns = mapping->mapped_ns,
 					    .time_ns = sample->time_ns };
 
-	if (resolver->announced == mapping)
-		return;
-	resolver->announced = mapping;
-
-	/* A JIT's names keep changing, so its memory is announced with every sample. */
+	mapping->announced = resolver->call;
 	if (pt_objects_load(resolver->objects, &mapping->placement, &witness) == -EAGAIN)
 		resolver->waiting = true;
-	else
-		mapping->loaded = mapping->placement.object->kind != PT_OBJECT_ANON;
 }
 
 static struct pt_region resolve_user(struct pt_resolver *resolver, uint64_t address)
@@ -60,13 +54,14 @@ static struct pt_region resolve_user(struct pt_resolver *resolver, uint64_t addr
 	if (!piece || piece->mapping->mapped_ns > resolver->sample->time_ns)
 		return unknown(PT_LEVEL_USER, address);
 
+	/* Once a sample, as a second load could replace an object that its frames already name. */
 	struct pt_mapping *mapping = piece->mapping;
-	if (!mapping->loaded)
+	if (!mapping->placement.settled && mapping->announced != resolver->call)
 		load(resolver, mapping);
 
 	struct pt_region region =
 		region_of(&mapping->placement, PT_LEVEL_USER, piece->start, piece->end, address);
-	if (mapping->loaded)
+	if (mapping->placement.settled && !resolver->waiting)
 		*pt_region_slot(resolver, address) =
 			(struct pt_cached_region){ resolver->space->serial, mapping->mapped_ns,
 						   region };

@@ -28,8 +28,8 @@ struct pt_resolver {
 	struct pt_region_cache *cache;
 	const struct pt_sample *sample;
 	const struct pt_space *space;
-	const struct pt_mapping *announced; /* The last that pt_objects_load was told of. */
-	bool waiting;			    /* Some object was not loaded. */
+	uint64_t call; /* Counts from 1. */
+	bool waiting;  /* Some object was not loaded. */
 };
 
 /* The region of an address: at worst just that address, in an unknown object. */

@@ -1,13 +1,14 @@
 #include "unwind/unwinder.h"
 
-int pt_unwinder_new(struct pt_objects *objects, enum pt_arch arch, struct pt_unwinder **ret)
+int pt_unwinder_new(struct pt_objects *objects, const struct pt_source *source,
+		    struct pt_unwinder **ret)
 {
 	struct pt_unwinder *unwinder = calloc(1, sizeof(*unwinder));
 	if (!unwinder)
 		return -ENOMEM;
 
 	unwinder->objects = objects;
-	unwinder->arch = arch;
+	unwinder->source = source;
 	*ret = unwinder;
 	return 0;
 }

@@ -32,7 +32,9 @@ struct pt_edges {
 
 struct pt_unwinder;
 
-int pt_unwinder_new(struct pt_objects *objects, enum pt_arch arch, struct pt_unwinder **ret);
+/* Both must outlive it. A pipe tells its architecture only once it is being read. */
+int pt_unwinder_new(struct pt_objects *objects, const struct pt_source *source,
+		    struct pt_unwinder **ret);
 void pt_unwinder_free(struct pt_unwinder *unwinder);
 PT_DEFINE_AUTO(pt_unwinder);
 

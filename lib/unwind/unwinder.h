@@ -8,7 +8,8 @@
 
 struct pt_unwinder {
 	struct pt_objects *objects;
-	enum pt_arch arch;
+	const struct pt_source *source;
+	uint64_t calls;
 	struct pt_stitcher *stitcher; /* Made when an event first needs it. */
 	struct pt_region_cache regions;
 	uint32_t row_hints[1 << PT_ROW_HINT_BITS];
@@ -31,7 +32,8 @@ static inline struct pt_resolver pt_resolver_for(struct pt_unwinder *unwinder,
 	return (struct pt_resolver){ .objects = unwinder->objects,
 				     .cache = &unwinder->regions,
 				     .sample = input->sample,
-				     .space = input->task->space };
+				     .space = input->task->space,
+				     .call = ++unwinder->calls };
 }
 
 /* Whether the stack must end with the frames it has. A patient caller will be told to come again,
@@ -57,7 +59,7 @@ PT_INLINE const struct pt_cfi_rule *pt_trace_rule(struct pt_trace *trace, pt_fra
 	if (object != trace->table_object) {
 		trace->table_object = object;
 		trace->table = pt_cfi_open(pt_objects_at(unwinder->objects, object)->unwind_table,
-					   unwinder->arch);
+					   unwinder->source->arch);
 	}
 	return pt_cfi_find(&trace->table, pt_frame_offset(frame), hint);
 }

@@ -255,7 +255,7 @@ bool pt_trace_stack_copy(struct pt_trace *trace)
 {
 	const struct pt_sample *sample = trace->input->sample;
 	struct pt_stack *stack = trace->stack;
-	enum pt_arch arch = trace->unwinder->arch;
+	enum pt_arch arch = trace->unwinder->source->arch;
 	struct walk walk = {
 		.trace = trace,
 		.machine = arch == PT_ARCH_X86_64 ? &pt_machine_x86_64 : &pt_machine_aarch64,

@@ -64,6 +64,7 @@ int pt_objects_load(struct pt_objects *objects, struct pt_placement *placement,
 	objects->loads++;
 	if (objects->stalled && pt_streq(objects->stalled, placement->object->path))
 		return -EAGAIN;
+	placement->settled = placement->object->kind != PT_OBJECT_ANON;
 	return 0;
 }
 

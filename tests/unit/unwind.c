@@ -72,8 +72,11 @@ static void map(uint64_t time_ns, uint64_t start, const char *path)
 
 static int set_up_for(enum pt_arch arch)
 {
+	static struct pt_source source;
+
+	source.arch = arch;
 	objects = fake_objects_new();
-	if (pt_tasks_new(objects, &tasks) < 0 || pt_unwinder_new(objects, arch, &unwinder) < 0)
+	if (pt_tasks_new(objects, &tasks) < 0 || pt_unwinder_new(objects, &source, &unwinder) < 0)
 		return -1;
 	map(1, APP, "400000");
 	map(1, LIB, "800000");
