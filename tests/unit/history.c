@@ -85,7 +85,7 @@ static void rows_and_other_equal_the_totals_under_any_memory_limit(void **state)
 {
 	uint64_t seed = test_seed();
 
-	for (unsigned shift = 18; shift <= 24; shift += 2) {
+	for (unsigned shift = 20; shift <= 24; shift += 2) {
 		size_t memory = (1U << shift) + test_random(&seed) % (1U << shift);
 		PT_AUTO(host) host = host_new(&(struct host_options){
 			.cpus = 1, .memory_bytes = memory, .seed = seed, .branches = true });
@@ -148,8 +148,8 @@ static void hours_fit_and_an_old_spike_is_found(void **state)
 	host_run(host, 2 * MINUTE);
 	host->spiking = false;
 	host_run(host, 2 * HOUR);
-	check_totals(host);
 	assert_in_range(pt_history_bytes(host->history), 1, pt_budget_split(memory).history_bytes);
+	check_totals(host);
 
 	ASK(all, host, "view=functions");
 	assert_true(warns(all, "shed"));

@@ -247,8 +247,9 @@ struct host *host_new(const struct host_options *options)
 						    .branch_sample_type = PERF_SAMPLE_BRANCH_ANY });
 
 	/* Files are read as a recording's are, with no opener; all else is as it is live. */
-	check(pt_objects_new(&(struct pt_objects_options){ &host->source, -1 }, &host->objects,
-			     &err),
+	check(pt_objects_new(
+		      &(struct pt_objects_options){ &host->source, -1, &host->options.elf, 1 },
+		      &host->objects, &err),
 	      &err);
 	find_functions(host);
 	host->source.live = true;
