@@ -288,12 +288,12 @@ static void deliver(struct ticket *ticket, struct pt_message *message, bool empt
 			       job->error.message);
 	else if (job->result > 0)
 		pt_client_reply(retire(ticket), &job->reply, message);
-	else if (!ticket->placed)
-		subscribe(ticket);
-	else if (ticket->dispatcher->job_is_last)
+	else if (ticket->answer == PT_ANSWER_SCRAPE && ticket->dispatcher->job_is_last)
 		pt_client_fail(retire(ticket), PT_HTTP_UNAVAILABLE,
 			       "sampling has ended, so there are no next seconds; ask "
 			       "/v1/profile?format=pprof for the past");
+	else if (!ticket->placed)
+		subscribe(ticket);
 	else
 		await_next_line(ticket);
 }
