@@ -129,8 +129,10 @@ static int count(struct pt_live *live, struct pt_live_cpu *cpu, struct pt_sink *
 			event->enabled_ns += gained.enabled_ns;
 			event->running_ns += gained.running_ns;
 		}
-		if (gained.lost)
+		if (gained.lost) {
+			pt_live_mention_short_rings(live);
 			r = sink->lost(sink, tap->event, live->handed_ns, gained.lost);
+		}
 	}
 	return r;
 }

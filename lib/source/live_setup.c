@@ -288,13 +288,21 @@ static int prepare_rings(struct pt_live *live, struct changes *changes, struct r
 		ret->size = size;
 	else if (r != -ENOBUFS || !usable)
 		return r;
-	if (ret->size < ret->wanted)
+	live->rings_short = ret->size < ret->wanted;
+	return 0;
+}
+
+void pt_live_mention_short_rings(struct pt_live *live)
+{
+	/* A reload holds the old rings and the new together. */
+	size_t enough = (2 * live->ring_wanted + 64 * PT_KIB) * live->cpus.count;
+
+	if (live->rings_short)
 		pt_log(LOG_WARNING,
 		       "locked memory is short, so each CPU's ring has %zu KiB instead of %zu and "
 		       "may drop samples; raise LimitMEMLOCK= or ulimit -l to %zu KiB",
-		       ret->size / PT_KIB, ret->wanted / PT_KIB,
-		       (ret->wanted + live->ring_size + 64 * PT_KIB) * live->cpus.count / PT_KIB);
-	return 0;
+		       live->ring_size / PT_KIB, live->ring_wanted / PT_KIB, enough / PT_KIB);
+	live->rings_short = false;
 }
 
 /* Moves the running events to the spare rings. Those in use are then to be drained. */
@@ -405,6 +413,8 @@ static int apply(struct pt_live *live, const struct pt_config *config, struct pt
 	adopt_spares(live, &sizes);
 	remove_gone_cpus(live);
 	publish(live, &changes);
+	if (!live->one_command)
+		pt_live_mention_short_rings(live);
 	pt_for_each(cpu, &live->cpus)
 		r = r ?: direct_fresh_taps(cpu, err);
 	return r;

@@ -26,6 +26,7 @@ struct pt_live {
 	struct pt_cpus refused; /* Online, but it has failed to open since it came. */
 	struct pt_ids ids;
 	size_t ring_wanted, ring_size, ring_least;
+	bool rings_short; /* They are smaller than wanted, which has yet to be said. */
 
 	struct pt_sideband_queue queue;
 	uint64_t handed_ns; /* Sideband has been handed over up to here. */
@@ -47,5 +48,8 @@ int pt_live_pass(struct pt_live *live, bool count_all, struct pt_sink *sink, str
 
 /* Opens the config's events on the online CPUs, scans /proc and starts sampling. */
 int pt_live_start(struct pt_live *live, struct pt_error *err);
+/* Says it once. The usual limit is short for most who sample a command, and seldom does them harm,
+ * so they hear of it only with the first drop. */
+void pt_live_mention_short_rings(struct pt_live *live);
 /* Leaves the CPUs that have gone offline and takes up those that have come. */
 int pt_live_follow_cpus(struct pt_live *live, struct pt_sink *sink, struct pt_error *err);

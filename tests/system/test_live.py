@@ -125,6 +125,11 @@ def left_behind(daemon):
     daemon.settle()  # The windows that it missed seal at once, and must not pass for new ones.
 
 
+def little_locked_memory():
+    """Beside this limit, a user may lock 516 KiB a CPU."""
+    return ["prlimit", f"--memlock={os.cpu_count() * 300 * KIB}"]
+
+
 def counts(daemon):
     """The samples and drops of each event that is not stopped."""
     return {event["name"]: (event["samples"], event["lost"]) for event in daemon.settle()["events"]
@@ -273,9 +278,7 @@ def test_rings_follow_the_rate_and_shrink_to_the_locked_memory(start, hits):
     with start(cpu={"source": "cpu-clock", "freq": 49, "call-graph": "auto"}) as daemon:
         assert set(ring_sizes(daemon)) == {512 * KIB}
 
-    # Beside this limit, a user may lock 516 KiB a CPU.
-    limit = ["prlimit", f"--memlock={os.cpu_count() * 300 * KIB}"]
-    with start(prefix=limit, tracepoint=hits.tracepoint) as daemon:
+    with start(prefix=little_locked_memory(), tracepoint=hits.tracepoint) as daemon:
         assert set(ring_sizes(daemon)) in ({256 * KIB}, {512 * KIB})
         assert daemon.log.count("locked memory is short") == 1
         assert "LimitMEMLOCK=" in daemon.log
@@ -363,6 +366,20 @@ def test_without_privileges_one_command_can_be_sampled(public, paranoid, workloa
                    "sh", "-c", f"{split} 0.3; true", prefix=NOBODY, cwd=public)
     first = json.loads(done.stdout)["rows"][0]
     assert (first["comm"], first["symbol"]) == ("split", "heavy")
+
+
+def test_small_rings_are_mentioned_for_a_command_only_once_they_drop_samples(hits):
+    def report(script):
+        done = rig.run("perftap", "report", "--format", "json", "-e", TRACEPOINT, "--", "sh", "-c",
+                       script, hits.program, hits.address,
+                       prefix=[*rig.WITH_TRACEFS, *little_locked_memory()])
+        profile = json.loads(done.stdout)
+        return profile["samples"], profile["lost"], done.stderr.count("locked memory is short")
+
+    assert report('echo 10 | "$0" "$1"') == (10, 0, 0)
+    samples, lost, mentions = report(
+        'kill -STOP $PPID; echo 200000 | taskset -c 0 "$0" "$1"; kill -CONT $PPID')
+    assert samples < 200000 <= samples + lost and mentions == 1
 
 
 @pytest.mark.parametrize("daemon, event, status, says", [
