@@ -126,9 +126,7 @@ static void add_row(struct pt_grid *grid, const json_t *diff, const json_t *row,
 	pt_grid_add_row(grid);
 	pt_buf_printf(pt_grid_cell(grid, "CHANGE", PT_COLUMN_NUMBER, 0), "%s%+.1f%%", style,
 		      change * 100);
-	struct pt_buf *bar = pt_grid_cell(grid, "", PT_COLUMN_WORD, 5);
-	pt_buf_add_text(bar, style);
-	pt_page_add_bar(grid->page, bar, largest ? fabs(change) / largest : 0);
+	pt_render_bar(grid, style, largest ? fabs(change) / largest : 0);
 	pt_markup_add_share(pt_grid_cell(grid, "BASE", PT_COLUMN_NUMBER, 0),
 			    pt_json_get_number(row, "base_share"));
 	pt_markup_add_share(pt_grid_cell(grid, "NOW", PT_COLUMN_NUMBER, 0),

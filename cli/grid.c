@@ -30,7 +30,7 @@ struct pt_buf *pt_grid_cell(struct pt_grid *grid, const char *title, enum pt_col
 static size_t comfort(const struct pt_column *column)
 {
 	static const size_t widths[] = {
-		[PT_COLUMN_LABEL] = 12, [PT_COLUMN_NAME] = 26, [PT_COLUMN_STACK] = 56
+		[PT_COLUMN_LABEL] = 16, [PT_COLUMN_NAME] = 26, [PT_COLUMN_STACK] = 56
 	};
 
 	return widths[column->kind];
@@ -96,6 +96,9 @@ static void choose_widths(const struct pt_grid *grid, size_t *widths)
 		if (widths[i])
 			widths[i] = pt_min(pt_max(widths[i], strlen(grid->columns[i].title)),
 					   room ? room : MAX_PADDING);
+		if (widths[i] && room && grid->page->live && comfort(&grid->columns[i]))
+			widths[i] = i + 1 == grid->n_columns ? room
+							     : comfort(&grid->columns[i]) * 3 / 2;
 	}
 	while (room && line_width(grid, widths, true) > room && drop_column(grid, widths))
 		;
@@ -126,8 +129,7 @@ static void add_line(const struct pt_grid *grid, const size_t *widths,
 		blanks += kind == PT_COLUMN_NUMBER ? spare : 0;
 		pt_buf_printf(line, "%*s%s", (int)blanks, "", row ? PT_PLAIN : PT_BOLD);
 		column += blanks;
-		if (kind == PT_COLUMN_STACK && page->width > column + MIN_WIDTH &&
-		    !page->one_line_rows) {
+		if (kind == PT_COLUMN_STACK && page->width > column + MIN_WIDTH && !page->live) {
 			to_wrap = text;
 			continue;
 		}

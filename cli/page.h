@@ -19,7 +19,7 @@ struct pt_page {
 	struct pt_buf text;
 	size_t width; /* Of the terminal, or 0 if it is not for one. */
 	bool colour, unicode;
-	bool one_line_rows; /* Cut a long stack, rather than wrap it. */
+	bool live; /* It is drawn again and again: columns stand still, and a row is one line. */
 };
 
 /* Whether `fd` is a terminal that understands escape sequences. */

@@ -138,7 +138,8 @@ void pt_relatives_render(struct pt_page *page, const json_t *profile)
 		pt_grid_add_row(&grid);
 		pt_buf_printf(pt_grid_cell(&grid, "ROLE", PT_COLUMN_WORD, 0), "%s%s",
 			      self ? PT_BOLD : PT_DIM, pt_json_get_text(row, "role"));
-		pt_render_share(&grid, "SHARE", total ? weight / total : 0, 1);
+		pt_render_share(&grid, "SHARE", total ? weight / total : 0);
+		pt_render_bar(&grid, PT_GREEN, total ? weight / total : 0);
 		pt_render_cores(&grid, profile, weight);
 		pt_page_add_count(page, pt_grid_cell(&grid, "SAMPLES", PT_COLUMN_NUMBER, 6),
 				  pt_json_get_number(row, "samples"));

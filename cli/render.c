@@ -115,12 +115,12 @@ void pt_render_losses(const struct pt_page *page, const json_t *profile, struct 
 				 pt_json_get_number(profile, "samples"));
 
 	if (lost) {
-		pt_buf_add_text(out, ", " PT_RED);
+		pt_buf_add_text(out, PT_RED);
 		pt_page_add_counted(page, out, lost, "record");
 		pt_buf_add_text(out, " lost" PT_PLAIN);
 	}
 	if (truncated && !pt_json_has(profile, "count")) {
-		pt_buf_add_text(out, truncated >= 0.01 ? ", " PT_YELLOW : ", ");
+		pt_buf_printf(out, "%s%s", lost ? ", " : "", truncated >= 0.01 ? PT_YELLOW : "");
 		pt_markup_add_share(out, truncated);
 		pt_buf_add_text(out, " of stacks truncated" PT_PLAIN);
 	}
@@ -133,8 +133,13 @@ void pt_render_heading(struct pt_page *page, const char *label, const json_t *pr
 	pt_buf_add_text(&line, label);
 	pt_render_totals(page, profile, &line);
 	pt_render_range(profile, &line);
-	pt_render_losses(page, profile, &line);
 	pt_page_add_paragraph(page, &line);
+
+	pt_buf_truncate(&line, 0);
+	pt_buf_printf(&line, "%*s", (int)strlen(label), "");
+	pt_render_losses(page, profile, &line);
+	if (line.size > strlen(label))
+		pt_page_add_paragraph(page, &line);
 }
 
 static struct pt_buf *number_cell(struct pt_grid *grid, const char *title, unsigned spare)
@@ -167,7 +172,7 @@ static void add_object(struct pt_grid *grid, const char *title, unsigned spare, 
 	pt_text_add_printable(cell, pt_base_name(pt_json_get_text(row, key)));
 }
 
-static void add_bar(struct pt_grid *grid, const char *style, double filled)
+void pt_render_bar(struct pt_grid *grid, const char *style, double filled)
 {
 	struct pt_buf *cell = pt_grid_cell(grid, "", PT_COLUMN_WORD, 5);
 
@@ -175,14 +180,13 @@ static void add_bar(struct pt_grid *grid, const char *style, double filled)
 	pt_page_add_bar(grid->page, cell, filled);
 }
 
-void pt_render_share(struct pt_grid *grid, const char *title, double share, double largest)
+void pt_render_share(struct pt_grid *grid, const char *title, double share)
 {
 	struct pt_buf *cell = number_cell(grid, title, 0);
 
 	/* As wide as 100.0%, so that the columns of a live table stand still. */
 	pt_buf_add_text(cell, share < 0.0005 || share >= 0.9995 ? "" : share < 0.0995 ? "  " : " ");
 	pt_markup_add_share(cell, share);
-	add_bar(grid, PT_GREEN, ratio(share, largest));
 }
 
 void pt_render_cores(struct pt_grid *grid, const json_t *profile, double weight)
@@ -333,13 +337,29 @@ void pt_render_other(struct pt_grid *grid)
 	pt_buf_add_text(pt_grid_cell(grid, title, PT_COLUMN_NAME, 0), PT_DIM "(other)");
 }
 
-static void add_sample_figures(struct pt_grid *grid, const json_t *profile, const json_t *row)
+/* The figure that bars show. */
+struct scale {
+	const char *key;
+	double largest;
+};
+
+/* The bar stands beside its figure. `other` has none, as it is not one thing. */
+static void add_bar(struct pt_grid *grid, const struct scale *scale, const json_t *row,
+		    const char *key, const char *style)
+{
+	if (pt_streq(key, scale->key))
+		pt_render_bar(grid, style, ratio(pt_json_get_number(row, key), scale->largest));
+}
+
+static void add_sample_figures(struct pt_grid *grid, const struct scale *scale,
+			       const json_t *profile, const json_t *row)
 {
 	double weight = pt_json_get_number(row, "weight");
 
 	pt_render_cores(grid, profile, weight);
 	add_ratio(number_cell(grid, "TOTAL", 3), row, "total_weight",
 		  pt_json_get_number(profile, "weight"));
+	add_bar(grid, scale, row, "total_weight", PT_GREEN);
 	add_count(grid, "SAMPLES", 6, row, "samples");
 }
 
@@ -348,21 +368,23 @@ static const char *heat(double value, double warm, double hot)
 	return value >= hot ? PT_RED : value >= warm ? PT_YELLOW : PT_PLAIN;
 }
 
-static void add_branch_figures(struct pt_grid *grid, const json_t *row)
+static void add_branch_figures(struct pt_grid *grid, const struct scale *scale, const json_t *row)
 {
 	double count = pt_json_get_number(row, "count");
 	double cycles = ratio(pt_json_get_number(row, "cycles"), count);
 
 	add_count(grid, "COUNT", 2, row, "count");
 	add_count(grid, "MISSES", 4, row, "mispredicted");
+	add_bar(grid, scale, row, "mispredicted", PT_RED);
 	struct pt_buf *cell = number_cell(grid, "MISSED", 0);
 	pt_buf_add_text(cell,
 			heat(ratio(pt_json_get_number(row, "mispredicted"), count), 0.02, 0.1));
 	add_ratio(cell, row, "mispredicted", count);
 	add_ratio(number_cell(grid, "TAKEN", 3), row, "taken_share", 1);
 
-	if (pt_json_has(row, "start"))
+	if (pt_json_has(row, "start") || pt_streq(scale->key, "cycles"))
 		add_count(grid, "CYCLES", 3, row, "cycles");
+	add_bar(grid, scale, row, "cycles", PT_RED);
 	cell = number_cell(grid, "CYC/RUN", pt_json_has(row, "start") ? 0 : 3);
 	if (pt_json_has(row, "cycles"))
 		pt_buf_printf(cell, "%s%.1f", heat(cycles, 20, 100), cycles);
@@ -370,38 +392,44 @@ static void add_branch_figures(struct pt_grid *grid, const json_t *row)
 			      pt_json_get_text(row, "type"));
 }
 
-static void add_figures(struct pt_grid *grid, const json_t *profile, const json_t *row,
-			double largest)
+static void add_figures(struct pt_grid *grid, const struct scale *scale, const json_t *profile,
+			const json_t *row)
 {
 	const char *measure = pt_profile_measure(profile);
 	double total = pt_json_get_number(profile, measure);
 
 	pt_grid_add_row(grid);
 	pt_render_share(grid, pt_json_is(profile, "view", "functions") ? "SELF" : "SHARE",
-			ratio(pt_json_get_number(row, measure), total), ratio(largest, total));
+			ratio(pt_json_get_number(row, measure), total));
+	add_bar(grid, scale, row, measure, PT_GREEN);
 	if (pt_json_has(profile, "count"))
-		add_branch_figures(grid, row);
+		add_branch_figures(grid, scale, row);
 	else
-		add_sample_figures(grid, profile, row);
+		add_sample_figures(grid, scale, profile, row);
 }
 
-void pt_render_rows(struct pt_page *page, const json_t *profile)
+void pt_render_rows(struct pt_page *page, const json_t *profile, const char *sort)
 {
 	const json_t *rows = json_object_get(profile, "rows"), *row;
 	const json_t *other = json_object_get(profile, "other");
 	const char *measure = pt_profile_measure(profile);
 	PT_SCOPED(pt_grid) grid = { .page = page };
-	double largest = 0;
+	struct scale scale = { measure };
 	size_t i;
 
+	if (sort && pt_streq(sort, "total"))
+		scale.key = "total_weight";
+	else if (sort && (pt_streq(sort, "mispredicted") || pt_streq(sort, "cycles")))
+		scale.key = sort;
 	json_array_foreach(rows, i, row)
-		largest = fmax(largest, pt_json_get_number(row, measure));
+		scale.largest = fmax(scale.largest, pt_json_get_number(row, scale.key));
 	json_array_foreach(rows, i, row) {
-		add_figures(&grid, profile, row, largest);
+		add_figures(&grid, &scale, profile, row);
 		pt_render_identity(&grid, row);
 	}
 	if (pt_json_get_number(other, measure)) {
-		add_figures(&grid, profile, other, 0);
+		scale.largest = 0;
+		add_figures(&grid, &scale, profile, other);
 		pt_render_other(&grid);
 	}
 	pt_grid_finish(&grid);

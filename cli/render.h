@@ -21,13 +21,15 @@ void pt_render_totals(const struct pt_page *page, const json_t *profile, struct 
 void pt_render_range(const json_t *profile, struct pt_buf *out);
 void pt_render_losses(const struct pt_page *page, const json_t *profile, struct pt_buf *out);
 
-/* Adds all three as a line, after `label`. */
+/* Adds all three, after `label`. */
 void pt_render_heading(struct pt_page *page, const char *label, const json_t *profile);
-/* Adds a line of titles, the rows, and one for `other` if there is any. */
-void pt_render_rows(struct pt_page *page, const json_t *profile);
+/* Adds a line of titles, the rows, and one for `other` if there is any. Bars show the figure that
+ * the rows are sorted by; `sort` is NULL for the default. */
+void pt_render_rows(struct pt_page *page, const json_t *profile, const char *sort);
 
 /* Cells for other tables: a row's share and bar, its cores, and what it is a row of. */
-void pt_render_share(struct pt_grid *grid, const char *title, double share, double largest);
+void pt_render_share(struct pt_grid *grid, const char *title, double share);
+void pt_render_bar(struct pt_grid *grid, const char *style, double filled);
 void pt_render_cores(struct pt_grid *grid, const json_t *profile, double weight);
 void pt_render_identity(struct pt_grid *grid, const json_t *row);
 void pt_render_other(struct pt_grid *grid);

@@ -58,7 +58,7 @@ static int add_highlights(struct pt_page *page, struct pt_backend *backend,
 	if (json_array_size(rows))
 		pt_buf_printf(&page->text, "\n" PT_BOLD "%s\n",
 			      blocks ? "Slowest blocks:" : "Worst predicted:");
-	pt_render_rows(page, highlights);
+	pt_render_rows(page, highlights, cost);
 	return 0;
 }
 
@@ -76,7 +76,7 @@ static int write_table(struct pt_output *output, struct pt_backend *backend,
 	pt_render_heading(&output->page, "", profile);
 	if (pt_json_get_number(profile, pt_profile_measure(profile)))
 		pt_buf_add_char(&output->page.text, '\n');
-	pt_render_rows(&output->page, profile);
+	pt_render_rows(&output->page, profile, pt_keys_get(keys, "sort"));
 	r = add_highlights(&output->page, backend, keys, profile, err);
 	return r < 0 ? r : pt_output_write_page(output, err);
 }

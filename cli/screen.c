@@ -73,7 +73,7 @@ int pt_screen_begin(struct pt_page *page)
 {
 	pt_page_fit(page, STDOUT_FILENO);
 	page->width = COLS;
-	page->one_line_rows = true;
+	page->live = true;
 	erase();
 	return LINES;
 }

@@ -22,7 +22,8 @@ struct tail {
 	char next_seq[24];     /* Of the one being read. */
 	struct pt_buf message; /* Its data so far. */
 	json_t *told;	       /* The codes of the warnings that were logged: once is enough. */
-	double trend[TREND_LENGTH];
+	double trend[TREND_LENGTH]; /* Weight a window, the newest last. */
+	size_t n_trend;
 };
 
 static void tail_clear(struct tail *tail)
@@ -54,8 +55,9 @@ static void add_trend(struct tail *tail, const json_t *profile, struct pt_buf *o
 		windows ? pt_json_get_number(profile, "weight") / windows : 0;
 	for (size_t i = 0; i < TREND_LENGTH; i++)
 		highest = tail->trend[i] > highest ? tail->trend[i] : highest;
-	pt_buf_add_text(out, PT_GREEN);
-	for (size_t i = 0; i < TREND_LENGTH; i++)
+	tail->n_trend += tail->n_trend < TREND_LENGTH;
+	pt_buf_printf(out, PT_GREEN "%*s", (int)(TREND_LENGTH - tail->n_trend), "");
+	for (size_t i = TREND_LENGTH - tail->n_trend; i < TREND_LENGTH; i++)
 		pt_buf_add_text(
 			out,
 			levels[tail->trend[i] > 0 ? (int)(tail->trend[i] / highest * 7.5) : 0]);
@@ -88,9 +90,13 @@ static int write_table(struct tail *tail, struct pt_error *err)
 	if (page->unicode)
 		add_trend(tail, profile, &line);
 	pt_render_totals(page, profile, &line);
+	size_t size = line.size;
+	pt_buf_add_text(&line, "; ");
 	pt_render_losses(page, profile, &line);
+	if (line.size == size + 2)
+		pt_buf_truncate(&line, size);
 	pt_page_add_paragraph(page, &line);
-	pt_render_rows(page, profile);
+	pt_render_rows(page, profile, pt_keys_get(&tail->options->keys, "sort"));
 	if (pt_json_get_number(profile, "samples"))
 		pt_buf_add_char(&page->text, '\n');
 	return pt_output_write_page(&tail->output, err);
@@ -231,7 +237,7 @@ static int run(struct pt_options *options, struct pt_error *err)
 	if (r < 0)
 		return r;
 	pt_keys_resolve_clock(&options->keys, 0);
-	tail.output.page.one_line_rows = true;
+	tail.output.page.live = true;
 	if (options->table && tail.output.page.width && !pt_keys_get(&options->keys, "limit"))
 		pt_keys_set(&options->keys, "limit", TERMINAL_ROWS);
 

@@ -51,11 +51,7 @@ static void draw_heading(const struct top *top, const struct pt_page *page)
 	if (top->frozen.list.count)
 		pt_buf_add_text(&line, PT_YELLOW "PAUSED  ");
 	if (top->profile) {
-		/* Losses come first here, as the end of the line may be cut. */
 		pt_render_totals(page, top->profile, &line);
-		pt_render_losses(page, top->profile, &line);
-		if (pt_json_get_number(top->profile, "windows"))
-			pt_buf_add_char(&line, ',');
 		pt_render_range(top->profile, &line);
 	}
 	pt_screen_draw(page, 1, pt_buf_text(&line), false);
@@ -71,7 +67,10 @@ static void draw_heading(const struct top *top, const struct pt_page *page)
 	if (top->level->function) {
 		pt_buf_add_text(&line, PT_PLAIN "Callers and callees of " PT_BOLD);
 		pt_text_add_printable(&line, top->level->function);
+		pt_buf_add_text(&line, "  ");
 	}
+	pt_buf_add_text(&line, PT_PLAIN);
+	pt_render_losses(page, top->profile, &line);
 	pt_screen_draw(page, 2, pt_buf_text(&line), false);
 }
 
@@ -93,7 +92,8 @@ static void draw_body(struct top *top, struct pt_page *page)
 	} else if (level->function) {
 		pt_relatives_render(page, top->profile);
 	} else {
-		pt_render_rows(page, top->profile);
+		pt_render_rows(page, top->profile,
+			       pt_top_sort_index(top) < 0 ? NULL : pt_keys_get(&top->keys, "sort"));
 	}
 
 	bool scrolls = count && !top->helping;
@@ -117,13 +117,17 @@ static void draw_footer(const struct top *top, const struct pt_page *page, int h
 {
 	const json_t *warning = json_array_get(json_object_get(top->profile, "warnings"), 0);
 	PT_SCOPED(pt_buf) line = { 0 };
+	PT_SCOPED(pt_buf) cut = { 0 };
 
 	if (top->profile) {
 		pt_buf_add_text(&line, *top->problem.message ? PT_RED : PT_YELLOW);
 		pt_text_add_printable(&line, *top->problem.message
 						     ? top->problem.message
 						     : pt_json_get_text(warning, "message"));
-		pt_screen_draw(page, height - 2, pt_buf_text(&line), false);
+		/* A message may start with a long path, and ends with the cure. */
+		pt_markup_cut(&cut, pt_buf_text(&line), page->width, page->width * 3 / 4,
+			      page->unicode);
+		pt_screen_draw(page, height - 2, pt_buf_text(&cut), false);
 	}
 
 	pt_buf_truncate(&line, 0);

@@ -343,7 +343,7 @@ def test_status_report_and_tail_of_a_live_daemon(root, workload):
         assert rest[-1]["seq"] - first["seq"] == sum(line["windows"] for line in rest)
         rows = perftap("tail", *ask, "--format", "rows", "--after", 0, "-n", 1).text.splitlines()
         assert "heavy" in [json.loads(row).get("symbol") for row in rows]
-        assert re.search(r"\d\d:\d\d:\d\d  [▁-█]+  cpu: .* cores(.|\n)* heavy\n",
+        assert re.search(r"\d\d:\d\d:\d\d +[▁-█]+  cpu: .* cores(.|\n)* heavy\n",
                          terminal.without_styles(terminal.shown("tail", *ask, "--after", 0, "-n1")))
 
 

@@ -147,7 +147,7 @@ static void render(struct pt_page page, const char *text, struct pt_buf *out)
 	json_auto_t *profile = parse(text);
 
 	pt_render_heading(&page, "", profile);
-	pt_render_rows(&page, profile);
+	pt_render_rows(&page, profile, NULL);
 	pt_page_encode(&page, out);
 	pt_buf_clear(&page.text);
 }
@@ -161,7 +161,7 @@ static void a_table_has_shares_cores_and_losses(void **state)
 	render((struct pt_page){ 0 }, profiles[0], &out);
 	assert_string_equal(
 		pt_buf_text(&out),
-		"cpu: 4 samples, 2.00 cores over 500ms (2020-01-04 22:00:41 to 22:00:41), "
+		"cpu: 4 samples, 2.00 cores over 500ms (2020-01-04 22:00:41 to 22:00:41)\n"
 		"7 records lost, 25.0% of stacks truncated\n"
 		"  SELF  CORES   TOTAL  SAMPLES  UNIT  PID  OBJECT  FUNCTION\n"
 		" 75.0%   1.50  100.0%        3  -      12  app     spin\n"
@@ -174,7 +174,9 @@ static void tables_fit_every_width(void **state)
 		for (size_t width = 2; width < 200; width++) {
 			PT_SCOPED(pt_buf) out = { 0 };
 
-			render((struct pt_page){ .width = width, .unicode = width % 2 },
+			render((struct pt_page){ .width = width,
+						 .unicode = width % 2,
+						 .live = width % 3 },
 			       profiles[i], &out);
 			for (const char *at = out.data; *at; at++)
 				assert_true(*at == '\n' || (unsigned char)*at >= ' ');
