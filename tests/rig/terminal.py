@@ -57,7 +57,7 @@ class Tmux:
         self.folder = tempfile.TemporaryDirectory(prefix="perftap-")
         command = shlex.join(map(str, [rig.BUILD / "perftap", *args]))
         self.tmux("-f", "/dev/null", "-u", "new-session", "-d", "-x", columns, "-y", lines,
-                  "sh", "-c", f"{command}; echo exit $?; exec cat")
+                  "sh", "-c", f"trap : INT; {command}; echo exit $?; exec cat")
 
     def __enter__(self):
         return self

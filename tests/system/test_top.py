@@ -82,4 +82,4 @@ def test_a_recording_with_branches(corpus):
         top.press("End")
         top.expect(" END$", absent=re.escape(first))
         top.press("C-c")
-        top.expect(absent="Blocks")
+        top.expect("^exit 0")
