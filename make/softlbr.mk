@@ -20,6 +20,7 @@ libsoftlbr_a_SOURCES = \
 	softlbr/cpu.h \
 	softlbr/decode.c softlbr/decode.h \
 	softlbr/emulator.c softlbr/emulator.h \
+	softlbr/gather.c softlbr/gather.h \
 	softlbr/maps.c softlbr/maps.h \
 	softlbr/memory.c softlbr/memory.h \
 	softlbr/native.c softlbr/native.h \
@@ -31,5 +32,10 @@ libsoftlbr_a_SOURCES = \
 	softlbr/target.c softlbr/target.h \
 	softlbr/watch.c softlbr/watch.h
 softlbr_libs = libsoftlbr.a libopener.a libperf.a libbase.a -lZydis $(XXHASH_LIBS) -lunistring
+
+unit_tests += tests/unit/softlbr
+tests_unit_softlbr_LDADD = $(softlbr_libs) $(CMOCKA_LIBS)
+check_PROGRAMS += tests/tools/stepper
+tests_tools_stepper_LDADD = $(softlbr_libs)
 endif
 endif

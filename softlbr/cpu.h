@@ -28,6 +28,8 @@ enum {
 	PT_FLAG_OVERFLOW = 1 << 11,
 };
 
+#define PT_XSAVE_HEADER_AT 512 /* Its first byte has a bit for each part that is in use. */
+
 struct pt_cpu {
 	uint64_t gpr[PT_GPRS], flags; /* native.c knows these offsets. */
 	uint64_t ip, fs_base, gs_base;

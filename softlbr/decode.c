@@ -88,6 +88,25 @@ static enum pt_op_kind take_string(const struct instruction *insn, struct pt_op 
 	}
 }
 
+static enum pt_op_kind take_gather(const struct instruction *insn, uint64_t next, struct pt_op *op)
+{
+	const ZydisDecodedInstruction *info = &insn->info;
+	struct pt_gather_form *form = &op->gather;
+	bool scatters = info->meta.category == ZYDIS_CATEGORY_SCATTER;
+
+	if (op->short_address || info->operand_count_visible != 3) /* Prefetches have two. */
+		return PT_OP_UNKNOWN;
+	form->bit_mask = info->encoding == ZYDIS_INSTRUCTION_ENCODING_EVEX;
+	take_address(&insn->operands[scatters ? 0 : form->bit_mask ? 2 : 1], next, op);
+	op->reg = register_number(insn->operands[scatters ? 2 : 0].reg.value);
+	form->mask = register_number(insn->operands[form->bit_mask ? 1 : 2].reg.value);
+	form->index = op->index;
+	form->index_size = info->opcode & 1 ? 8 : 4;
+	form->count = info->avx.vector_length / 8 / pt_max(op->size, form->index_size);
+	op->index = PT_NO_REG;
+	return PT_OP_GATHER;
+}
+
 /* The instructions that the emulator carries out itself. */
 static enum pt_op_kind take_interpreted(const struct instruction *insn, uint64_t next,
 					struct pt_op *op)
@@ -139,6 +158,10 @@ static enum pt_op_kind take_interpreted(const struct instruction *insn, uint64_t
 		return info->opcode >> 4 == 7 || info->opcode >> 4 == 8
 			       ? take_operand(insn, next, PT_OP_JUMP_IF, op)
 			       : PT_OP_UNKNOWN;
+	case ZYDIS_CATEGORY_AVX2GATHER:
+	case ZYDIS_CATEGORY_GATHER:
+	case ZYDIS_CATEGORY_SCATTER:
+		return take_gather(insn, next, op);
 	case ZYDIS_CATEGORY_STRINGOP:
 		return take_string(insn, op);
 	default:

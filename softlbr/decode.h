@@ -22,6 +22,7 @@ enum pt_op_kind {
 	PT_OP_ADDRESS,
 	PT_OP_COPY_STRING,
 	PT_OP_FILL_STRING,
+	PT_OP_GATHER, /* Or scatter. */
 };
 
 /* Where a branch finds its target, and a push its value. */
@@ -37,6 +38,12 @@ enum pt_segment {
 	PT_SEGMENT_GS
 };
 
+struct pt_gather_form {
+	uint8_t count, index, index_size;
+	uint8_t mask;
+	bool bit_mask; /* It is a mask register, not a vector. */
+};
+
 struct pt_op {
 	uint64_t constant; /* An immediate, a branch's target, or the fixed part of an address. */
 	uint8_t kind, length, source;
@@ -46,6 +53,7 @@ struct pt_op {
 	uint8_t base, index, scale, segment;
 	bool short_address, writes, repeats;
 	bool vector; /* Uses registers that only XSAVE holds. */
+	struct pt_gather_form gather;
 };
 
 /* An instruction that is safe to run anywhere: it touches only registers that struct pt_cpu holds,

@@ -1,8 +1,7 @@
 #include "softlbr/emulator.h"
 
-#include <sys/mman.h>
-
 #include "base/table.h"
+#include "softlbr/gather.h"
 #include "softlbr/native.h"
 
 /* These bound a stop. The unit of work is a plain instruction. */
@@ -12,11 +11,12 @@
 #define GO_ON PT_RUN_FULL
 #define BRANCH_TYPE_SHIFT 20
 
-/* It is checked against the code on each use, so it serves any process, and code that changes. */
+/* It keeps the code that it was made from, so it serves any process, and code that changes. */
 struct translation {
 	uint64_t key; /* The address. */
 	struct pt_op op;
-	uint8_t bytes[PT_INSTRUCTION_MAX_BYTES];
+	uint64_t space; /* In which the code cannot change, or 0. */
+	uint8_t code[PT_INSTRUCTION_MAX_BYTES];
 };
 
 struct pt_emulator {
@@ -39,6 +39,7 @@ int pt_emulator_new(struct pt_emulator **ret, struct pt_error *err)
 	int r = pt_native_new(&emulator->native, err);
 	if (r < 0)
 		return r;
+	pt_gather_init();
 	*ret = PT_MOVE(emulator);
 	return 0;
 }
@@ -48,27 +49,9 @@ void pt_emulator_free(struct pt_emulator *emulator)
 	if (!emulator)
 		return;
 	pt_native_free(emulator->native);
+	pt_memory_clear(&emulator->memory);
 	pt_table_clear(&emulator->translations);
 	free(emulator);
-}
-
-/* Returns the code at `address`, and lowers `*size` if it ends early. */
-static const uint8_t *fetch_code(struct pt_memory *memory, uint64_t address, uint8_t *spare,
-				 size_t *size)
-{
-	const uint8_t *bytes = pt_memory_at(memory, address, PROT_EXEC);
-	size_t here = pt_page_rest(address);
-
-	if (pt_likely(here >= *size) || !bytes)
-		return bytes;
-
-	const uint8_t *rest = pt_memory_at(memory, address + here, PROT_EXEC);
-	if (!rest) {
-		*size = here;
-		return bytes;
-	}
-	memcpy(mempcpy(spare, bytes, here), rest, *size - here);
-	return spare;
 }
 
 /* Code is mostly met again in the order in which it was first met, which saves a search. */
@@ -84,26 +67,41 @@ static struct translation *find_translation(struct pt_emulator *emulator, uint64
 	return pt_table_put(&emulator->translations, &address);
 }
 
+/* Makes the translation agree with the code that is there now. */
+static bool renew(struct pt_emulator *emulator, struct translation *known)
+{
+	struct pt_memory *memory = &emulator->memory;
+	uint8_t code[PT_INSTRUCTION_MAX_BYTES];
+	size_t size = sizeof(code), here = pt_min(size, pt_page_rest(known->key));
+	struct pt_snippet snippet;
+
+	if (!pt_memory_at(memory, known->key, PROT_EXEC))
+		return false;
+	if (!pt_memory_transfer(memory, known->key, code, size, PROT_EXEC))
+		size = here;
+	if (!known->op.length || known->op.length > size ||
+	    memcmp(known->code, code, known->op.length) != 0) {
+		pt_op_decode(known->key, code, size, &known->op, &snippet);
+		memcpy(known->code, code, known->op.length);
+		if (known->op.kind == PT_OP_COMPUTE)
+			pt_native_install(emulator->native, emulator->slot, &snippet);
+	}
+
+	bool constant =
+		known->op.length <= here && pt_memory_at(memory, known->key, PT_PAGE_CONSTANT);
+	known->space = constant ? memory->pager.space : 0;
+	return true;
+}
+
 static const struct pt_op *translate(struct pt_emulator *emulator, uint64_t address)
 {
-	uint8_t spare[PT_INSTRUCTION_MAX_BYTES];
-	size_t size = sizeof(spare);
-	const uint8_t *bytes = fetch_code(&emulator->memory, address, spare, &size);
-	struct translation *known = bytes ? find_translation(emulator, address) : NULL;
-	struct pt_snippet snippet;
+	struct translation *known = find_translation(emulator, address);
 
 	if (!known)
 		return NULL;
 	emulator->slot = known - emulator->translations.items;
-	if (pt_likely(known->op.length && known->op.length <= size &&
-		      memcmp(known->bytes, bytes, known->op.length) == 0))
-		return &known->op;
-
-	pt_op_decode(address, bytes, size, &known->op, &snippet);
-	memcpy(known->bytes, bytes, known->op.length);
-	if (known->op.kind == PT_OP_COMPUTE)
-		pt_native_install(emulator->native, emulator->slot, &snippet);
-	return &known->op;
+	return known->space == emulator->memory.pager.space || renew(emulator, known) ? &known->op
+										      : NULL;
 }
 
 static uint64_t address_of(const struct pt_cpu *cpu, const struct pt_op *op)
@@ -129,7 +127,7 @@ static enum pt_run_end compute(struct pt_emulator *emulator, const struct pt_op 
 	if (op->vector)
 		emulator->work_left -= WORK_PER_VECTOR;
 	/* Even for a store, which a mask may make partial. */
-	if (!pt_memory_read(&emulator->memory, address, scratch, op->size))
+	if (op->size && !pt_memory_read(&emulator->memory, address, scratch, op->size))
 		return PT_RUN_MEMORY;
 	if (!pt_native_run(emulator->native, emulator->slot, op->vector, emulator->cpu))
 		return PT_RUN_INSTRUCTION;
@@ -255,6 +253,9 @@ static bool interpret(struct pt_emulator *emulator, const struct pt_op *op)
 	case PT_OP_LEAVE:
 		cpu->gpr[PT_RSP] = cpu->gpr[PT_RBP];
 		return pop(emulator, &cpu->gpr[PT_RBP]);
+	case PT_OP_GATHER:
+		emulator->work_left -= WORK_PER_VECTOR;
+		return pt_gather(cpu, &emulator->memory, op, address_of(cpu, op));
 	case PT_OP_ADDRESS:
 		value = address_of(cpu, op);
 		cpu->gpr[op->reg] = op->size == 4 ? (uint32_t)value : value;
@@ -289,15 +290,15 @@ static enum pt_run_end step(struct pt_emulator *emulator)
 	}
 }
 
-void pt_emulator_run(struct pt_emulator *emulator, struct pt_cpu *cpu, pt_page_fetcher *fetch,
-		     void *context, size_t depth, struct pt_run *ret)
+void pt_emulator_run(struct pt_emulator *emulator, struct pt_cpu *cpu, const struct pt_pager *pager,
+		     size_t depth, struct pt_run *ret)
 {
 	struct pt_run *run = &emulator->run;
 
 	*run = (struct pt_run){ .branches = emulator->branches + PT_RUN_MAX_DEPTH, .end = GO_ON };
 	emulator->cpu = cpu;
 	emulator->work_left = (int64_t)pt_max(depth, 64) * WORK_PER_BRANCH;
-	pt_memory_reset(&emulator->memory, fetch, context);
+	pt_memory_reset(&emulator->memory, pager);
 
 	pt_native_begin(emulator->native, cpu);
 	while (run->count < pt_min(depth, PT_RUN_MAX_DEPTH) && run->end == GO_ON)

@@ -30,5 +30,5 @@ void pt_emulator_free(struct pt_emulator *emulator);
 PT_DEFINE_AUTO(pt_emulator);
 
 /* Advances `cpu` by up to `depth` taken branches. */
-void pt_emulator_run(struct pt_emulator *emulator, struct pt_cpu *cpu, pt_page_fetcher *fetch,
-		     void *context, size_t depth, struct pt_run *ret);
+void pt_emulator_run(struct pt_emulator *emulator, struct pt_cpu *cpu, const struct pt_pager *pager,
+		     size_t depth, struct pt_run *ret);

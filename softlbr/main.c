@@ -194,7 +194,6 @@ static void summarise(const struct pt_sampler_totals *totals)
 		{ stops[PT_STOP_NO_SIGNAL], "the thread catches or blocks SIGURG and SIGWINCH" },
 		{ stops[PT_STOP_NOT_64_BIT], "the thread ran 32-bit code" },
 		{ totals->spared, "the thread had just started a child" },
-		{ totals->late, "they would have come too late" },
 		{ totals->dropped, "the daemon did not take them" },
 	};
 

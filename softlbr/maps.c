@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <sys/uio.h>
 
+#include "base/clock.h"
 #include "opener/outline.h"
-#include "softlbr/memory.h"
 #include "softlbr/status.h"
 
 #define PLAIN_PROT (PROT_READ | PROT_WRITE)
@@ -38,6 +38,7 @@ int pt_maps_read(struct pt_maps *maps, uint32_t tid)
 	int r = pt_thread_file_read(tid, "maps", &maps->text);
 
 	maps->tid = tid;
+	maps->read_ns = pt_now_ns();
 	for (char *rest = maps->text.data, *line; r == 0 && (line = strsep(&rest, "\n"));) {
 		struct pt_region region = {};
 
@@ -150,7 +151,7 @@ static bool is_device(const struct pt_maps *maps, const struct pt_mmap *map)
 	return fd >= 0 && !S_ISREG(mode);
 }
 
-int pt_maps_fetch(void *maps_ptr, uint64_t address, uint8_t *ret)
+static int fetch(void *maps_ptr, uint64_t address, uint8_t *ret)
 {
 	const struct pt_maps *maps = maps_ptr;
 	struct pt_region *region = pt_maps_find(maps, address);
@@ -161,7 +162,18 @@ int pt_maps_fetch(void *maps_ptr, uint64_t address, uint8_t *ret)
 	if ((region && region->kind == PT_REGION_DEVICE) ||
 	    process_vm_readv(maps->tid, &local, 1, &remote, 1, 0) != PT_PAGE_BYTES)
 		return 0;
-	return region && !is_plain(&region->map) ? region->map.prot : PLAIN_PROT;
+	if (!region || is_plain(&region->map))
+		return PLAIN_PROT;
+
+	/* Code and constants. Making them writable would end this list's use. */
+	const struct pt_mmap *map = &region->map;
+	bool constant = map->inode && map->flags == MAP_PRIVATE && !(map->prot & PROT_WRITE);
+	return map->prot | (constant ? PT_PAGE_CONSTANT : 0);
+}
+
+struct pt_pager pt_maps_pager(struct pt_maps *maps)
+{
+	return (struct pt_pager){ .fetch = fetch, .context = maps, .space = maps->read_ns };
 }
 
 void pt_maps_build_id(const struct pt_maps *maps, const struct pt_mmap *map,

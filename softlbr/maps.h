@@ -4,6 +4,7 @@
 #include "base/buf.h"
 #include "base/vec.h"
 #include "perf/record.h"
+#include "softlbr/memory.h"
 
 struct pt_region {
 	struct pt_mmap map;
@@ -18,6 +19,7 @@ struct pt_region {
 /* All zeroes is an empty list. */
 struct pt_maps {
 	uint32_t tid;			  /* Through which the process is reached. */
+	uint64_t read_ns;		  /* Tells this list from all others. */
 	PT_VEC(struct pt_region) regions; /* By address. */
 	struct pt_buf text;		  /* Holds the paths. */
 };
@@ -35,8 +37,7 @@ struct pt_region *pt_maps_find(const struct pt_maps *maps, uint64_t address);
  * for plain memory, so that a busy allocator does not make us read it again and again. */
 bool pt_maps_survive(const struct pt_maps *maps, const struct pt_mmap *added);
 
-/* A pt_page_fetcher, whose context is the list. */
-int pt_maps_fetch(void *maps, uint64_t address, uint8_t *ret);
+struct pt_pager pt_maps_pager(struct pt_maps *maps);
 
 /* Leaves `ret` alone if the file is gone or has none. */
 void pt_maps_build_id(const struct pt_maps *maps, const struct pt_mmap *map,

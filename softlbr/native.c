@@ -21,7 +21,6 @@ enum {
 /* x87, SSE, AVX and the three parts of AVX-512: not the protection keys, nor AMX. */
 #define XSAVE_PARTS 0xe7
 #define XSAVE_MXCSR_AT 24
-#define XSAVE_HEADER_AT 512
 #define TEXT(x) TEXT_(x)
 #define TEXT_(x) #x
 
@@ -225,8 +224,8 @@ void pt_native_begin(struct pt_native *native, struct pt_cpu *cpu)
 	sigaltstack(&stack, &native->old_stack);
 	cpu->flags &= PT_FLAG_CARRY | PT_FLAG_PARITY | PT_FLAG_ADJUST | PT_FLAG_ZERO |
 		      PT_FLAG_SIGN | PT_FLAG_DIRECTION | PT_FLAG_OVERFLOW;
-	cpu->xsave[XSAVE_HEADER_AT] &= XSAVE_PARTS;
-	memset(&cpu->xsave[XSAVE_HEADER_AT + 1], 0, 63);
+	cpu->xsave[PT_XSAVE_HEADER_AT] &= XSAVE_PARTS;
+	memset(&cpu->xsave[PT_XSAVE_HEADER_AT + 1], 0, 63);
 }
 
 void pt_native_end(struct pt_native *native)

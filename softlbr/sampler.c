@@ -8,7 +8,7 @@
 #include "base/table.h"
 
 #define MAX_TICKS 256
-#define MAX_TICK_AGE_NS (100 * PT_NS_PER_MS)
+#define MAX_BATCH_NS (5 * PT_NS_PER_MS)
 #define YOUNG_CHILD_NS PT_NS_PER_S
 
 struct process {
@@ -21,6 +21,7 @@ struct process {
 struct thread {
 	uint32_t key; /* The tid. */
 	bool named;
+	bool met; /* We have looked for children whose birth we missed. */
 	uint64_t forked_ns;
 };
 
@@ -57,8 +58,6 @@ static void on_tick(struct pt_watch_sink *sink, const struct pt_tick *tick)
 	sampler->totals.cpu_ns += sampler->pace.tick_ns;
 	if (sampler->due.count < MAX_TICKS)
 		sampler->due.items[sampler->due.count++] = *tick;
-	else
-		sampler->totals.late++;
 }
 
 static void forget_process(struct pt_sampler *sampler, struct process *process)
@@ -203,19 +202,30 @@ static void run_ahead(void *sampler_ptr, struct pt_cpu *cpu)
 	pt_watch_drain(sampler->watch, &sampler->sink);
 
 	struct process *process = refresh(sampler);
-	if (process)
-		pt_emulator_run(sampler->emulator, cpu, pt_maps_fetch, &process->maps,
-				sampler->depth, &sampler->run);
+	if (!process)
+		return;
+
+	const struct pt_pager pager = pt_maps_pager(&process->maps);
+	pt_emulator_run(sampler->emulator, cpu, &pager, sampler->depth, &sampler->run);
 }
 
 /* The SIGCHLD for a traced thread is not discarded. If that thread is stopped it wakes another,
  * whose call may then fail with EINTR. Children that end soon are most of that risk. */
 static bool expects_child(struct pt_sampler *sampler, const struct pt_status *status)
 {
-	const struct thread *thread = pt_table_get(&sampler->threads, &sampler->tick.tid);
+	if (status->threads == 1 || !pt_status_discards(status, SIGCHLD))
+		return false;
 
-	return status->threads > 1 && pt_status_discards(status, SIGCHLD) && thread &&
-	       thread->forked_ns && pt_now_ns() - thread->forked_ns < YOUNG_CHILD_NS;
+	struct thread *thread = pt_table_put(&sampler->threads, &sampler->tick.tid);
+	PT_SCOPED(pt_buf) children = {};
+
+	if (!thread)
+		return true;
+	if (!thread->met && pt_thread_file_read(thread->key, "children", &children) == 0 &&
+	    children.size)
+		thread->forked_ns = pt_now_ns();
+	thread->met = true;
+	return thread->forked_ns && pt_now_ns() - thread->forked_ns < YOUNG_CHILD_NS;
 }
 
 static int report_run(struct pt_sampler *sampler, uint64_t time_ns, struct pt_error *err)
@@ -268,27 +278,28 @@ static int serve(struct pt_sampler *sampler, struct pt_error *err)
 	return stop.result == PT_STOP_DONE ? report_run(sampler, stop.time_ns, err) : 0;
 }
 
-static int compare_ticks(const void *a, const void *b)
+static int newest_first(const void *a, const void *b)
 {
-	return pt_compare(((const struct pt_tick *)a)->time_ns,
-			  ((const struct pt_tick *)b)->time_ns);
+	const struct pt_tick *x = a, *y = b;
+	return pt_compare(y->time_ns, x->time_ns);
 }
 
+/* The older a tick, the less likely its thread still runs, and waiting for it holds up the rest.
+ * What a skipped tick earned is spent on a later one. */
 int pt_sampler_work(struct pt_sampler *sampler, struct pt_error *err)
 {
+	uint64_t deadline_ns = pt_now_ns() + MAX_BATCH_NS;
+
 	pt_watch_drain(sampler->watch, &sampler->sink);
 
 	struct ticks batch = sampler->due;
 	sampler->due.count = 0;
-	pt_vec_sort(&batch, compare_ticks);
+	pt_vec_sort(&batch, newest_first);
 	for (size_t i = 0; i < batch.count; i++) {
 		sampler->tick = batch.items[i];
-		if (!pt_pace_tick(&sampler->pace) || !pt_output_is_ready(sampler->output))
+		if (!pt_pace_tick(&sampler->pace) || pt_now_ns() > deadline_ns ||
+		    !pt_output_is_ready(sampler->output))
 			continue;
-		if (pt_now_ns() - sampler->tick.time_ns > MAX_TICK_AGE_NS) {
-			sampler->totals.late++;
-			continue;
-		}
 
 		int r = serve(sampler, err);
 		if (r < 0)

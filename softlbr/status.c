@@ -9,7 +9,7 @@ int pt_thread_file_read(uint32_t tid, const char *name, struct pt_buf *out)
 {
 	char path[64];
 
-	snprintf(path, sizeof(path), "/proc/%u/%s", tid, name);
+	snprintf(path, sizeof(path), "/proc/%u/task/%u/%s", tid, tid, name);
 	return pt_read_file(path, out);
 }
 

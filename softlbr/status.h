@@ -12,7 +12,7 @@ struct pt_status {
 
 /* Both return 0 or -errno. */
 int pt_status_read(uint32_t tid, struct pt_status *ret);
-/* Appends /proc/TID/NAME. */
+/* Appends one of the thread's own files in /proc. */
 int pt_thread_file_read(uint32_t tid, const char *name, struct pt_buf *out);
 
 static inline uint64_t pt_signal_bit(int number)

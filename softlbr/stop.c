@@ -67,19 +67,28 @@ int pt_stop_check(uint32_t pid, struct pt_error *err)
 	return 0;
 }
 
-/* One that does no harm should it arrive after all, because we were killed. Or 0. */
-static int choose_signal(const struct pt_status *status)
+/* During that call, the signals that it waits for are listed as not blocked. */
+static bool waits_for_signals(uint32_t tid)
 {
-	if (pt_status_discards(status, SIGURG))
-		return SIGURG;
-	if (pt_status_discards(status, SIGWINCH))
-		return SIGWINCH;
-	/* The C library keeps this one to itself, even in threads that block all others, and its
-	 * handler ignores any that it did not send. On a full queue the kernel would send SIGIO. */
+	PT_SCOPED(pt_buf) call = {};
+
+	return pt_thread_file_read(tid, "syscall", &call) == 0 &&
+	       strtol(pt_buf_text(&call), NULL, 10) == SYS_rt_sigtimedwait;
+}
+
+/* One that does no harm should it arrive after all, because we were killed. Or 0. */
+static int choose_signal(uint32_t tid, const struct pt_status *status)
+{
+	/* In a program with threads, the C library keeps this one to itself, and its handler
+	 * ignores any that it did not send. On a full queue the kernel would send SIGIO instead. */
 	if (status->caught & ~status->blocked & pt_signal_bit(SIGSETXID) &&
 	    status->queue_room >= MIN_QUEUE_ROOM)
 		return SIGSETXID;
-	return 0;
+	if (waits_for_signals(tid))
+		return 0;
+	return pt_status_discards(status, SIGURG)     ? SIGURG
+	       : pt_status_discards(status, SIGWINCH) ? SIGWINCH
+						      : 0;
 }
 
 /* A timer that signals the thread once, and only from user mode: so it interrupts no call. */
@@ -255,6 +264,8 @@ static void *trace(void *attempt_ptr)
 {
 	struct attempt *attempt = attempt_ptr;
 
+	/* Where we may: a stopped thread must not wait for us to get a CPU. */
+	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 });
 	if (ptrace(PTRACE_SEIZE, attempt->tid, NULL, NULL) < 0)
 		return NULL;
 	pt_sys_event_ioctl(attempt->trigger, PERF_EVENT_IOC_REFRESH, 1);
@@ -298,7 +309,7 @@ int pt_stop_visit(uint32_t tid, const struct pt_status *status, pt_stop_visitor 
 	struct attempt attempt = {
 		.tid = tid,
 		.status = status,
-		.signal = choose_signal(status),
+		.signal = choose_signal(tid, status),
 		.trigger = -1,
 		.visit = visitor,
 		.context = context,

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "event/open.h"
 #include "softlbr/stop.h"
 
 #define MAX_CGROUP_DEPTH 16
@@ -53,13 +54,13 @@ static int find_unit(int folder, const char *unit, int depth)
 int pt_target_open_unit(struct pt_target *target, const char *name, struct pt_error *err)
 {
 	PT_SCOPED(pt_buf) unit = {};
-	int root = open("/sys/fs/cgroup/unified", O_RDONLY | O_CLOEXEC), status;
+	int status;
 	bool complete = has_suffix(name, ".service") || has_suffix(name, ".scope") ||
 			has_suffix(name, ".slice");
 
 	pt_buf_printf(&unit, "%s%s", name, complete ? "" : ".service");
-	target->cgroup = find_unit(root < 0 ? open("/sys/fs/cgroup", O_RDONLY | O_CLOEXEC) : root,
-				   pt_buf_text(&unit), MAX_CGROUP_DEPTH);
+	target->cgroup = find_unit(open(pt_cgroup_root(), O_RDONLY | O_CLOEXEC), pt_buf_text(&unit),
+				   MAX_CGROUP_DEPTH);
 	target->news = (struct pollfd){
 		.fd = openat(target->cgroup, "cgroup.events", O_RDONLY | O_CLOEXEC),
 		.events = POLLPRI,

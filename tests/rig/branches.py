@@ -1,0 +1,61 @@
+"""What the tests and benchmarks of branch profiles share."""
+
+import contextlib
+import os
+import pathlib
+import re
+import subprocess
+
+import rig
+
+LLVM = pathlib.Path("/usr/lib/llvm-19/bin")
+WITH_LLVM = {**os.environ, "PATH": f"{LLVM}:{os.environ['PATH']}"}
+SQLITE_FLAGS = ("-l:libsqlite3.a", "-lm", "-Wl,--emit-relocs")
+
+
+def tool(*command, **options):
+    """Runs another project's program, and returns all that it printed."""
+    done = subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+                          text=True, env=WITH_LLVM, timeout=rig.PATIENCE, **options)
+    assert done.returncode == 0, done.stdout
+    return done.stdout
+
+
+@contextlib.contextmanager
+def started(*command, **options):
+    """A workload that has said that it is ready."""
+    with rig.running(*command, stdout=subprocess.PIPE, **options) as process:
+        assert process.stdout.readline() == b"ready\n"
+        yield process
+
+
+def summary(stderr):
+    """The figures that perftap-softlbr ends with."""
+    found = re.search(
+        r"(?P<branches>\d+) taken branches from (?P<stops>\d+) stops, which took (?P<held_ms>\S+) "
+        r"ms: (?P<held_percent>\S+)% of (?P<cpu_s>\S+) s.*\n.* (?P<cut_percent>\S+)% of runs .* "
+        r"(?P<cut_by_memory>\d+) by unreadable memory", stderr)
+    assert found, stderr
+    return {name: float(value) for name, value in found.groupdict().items()}
+
+
+def mismatching_percent(report):
+    """The share of traces that perf2bolt could not follow."""
+    found = re.search(r"traces mismatching disassembled function contents: \d+ \(\D*([\d.]+)%",
+                      report)
+    assert found, report
+    return float(found[1])
+
+
+def bolt(binary, profile, output):
+    return tool("llvm-bolt", binary, "-data", profile, "-o", output, "-reorder-blocks=ext-tsp",
+                "-reorder-functions=cdsort", "-split-functions", "-split-all-cold")
+
+
+def exact_profile(binary, *args):
+    """Counts every branch of one run, by BOLT's instrumentation."""
+    profile, counting = f"{binary}.exact.fdata", f"{binary}.counting"
+    tool("llvm-bolt", binary, "-instrument", f"-instrumentation-file={profile}", "-o", counting,
+         f"-runtime-instrumentation-lib={LLVM.parent}/lib/libbolt_rt_instr.a")
+    tool(counting, *args)
+    return profile
