@@ -1,7 +1,6 @@
 #include "softlbr/maps.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -9,29 +8,11 @@
 #include <sys/uio.h>
 
 #include "base/clock.h"
+#include "opener/maps.h"
 #include "opener/outline.h"
 #include "softlbr/status.h"
 
 #define PLAIN_PROT (PROT_READ | PROT_WRITE)
-
-static bool parse_line(const char *line, struct pt_mmap *ret)
-{
-	char mode[5];
-	uint64_t end;
-	int path_at;
-
-	*ret = (struct pt_mmap){};
-	if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n",
-		   &ret->start, &end, mode, &ret->offset, &ret->major, &ret->minor, &ret->inode,
-		   &path_at) != 7)
-		return false;
-	ret->length = end - ret->start;
-	ret->prot = (mode[0] == 'r' ? PROT_READ : 0) | (mode[1] == 'w' ? PROT_WRITE : 0) |
-		    (mode[2] == 'x' ? PROT_EXEC : 0);
-	ret->flags = mode[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
-	ret->path = line[path_at] ? line + path_at : "//anon";
-	return true;
-}
 
 int pt_maps_read(struct pt_maps *maps, uint32_t tid)
 {
@@ -42,7 +23,7 @@ int pt_maps_read(struct pt_maps *maps, uint32_t tid)
 	for (char *rest = maps->text.data, *line; r == 0 && (line = strsep(&rest, "\n"));) {
 		struct pt_region region = {};
 
-		if (parse_line(line, &region.map))
+		if (pt_maps_parse_line(line, &region.map))
 			r = pt_vec_push(&maps->regions, region);
 	}
 	return r;

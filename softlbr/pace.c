@@ -3,7 +3,7 @@
 #include "base/clock.h"
 
 #define INCOME_NS (100 * PT_NS_PER_US)
-#define MIN_TICK_NS (500 * PT_NS_PER_US)
+#define MIN_TICK_NS (200 * PT_NS_PER_US)
 #define MAX_TICK_NS (20 * PT_NS_PER_MS)
 #define FIRST_GUESS_NS (100 * PT_NS_PER_US)
 #define MAX_SAVED_STOPS 8
