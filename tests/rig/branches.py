@@ -45,19 +45,3 @@ def mismatching_percent(report):
                       report)
     assert found, report
     return float(found[1])
-
-
-def _bolt(binary, profile, output):
-    """Returns the taken branches that BOLT expects of the profile, before and after."""
-    report = tool("llvm-bolt", binary, "-data", profile, "-o", output, "-dyno-stats",
-                  "-reorder-blocks=ext-tsp", "-reorder-functions=cdsort", "-split-functions",
-                  "-split-all-cold")
-    return [int(count) for count in re.findall(r"(\d+) : taken branches", report)]
-
-
-def _count_exactly(binary, *args):
-    """Returns the path of a profile of every branch of one run, by BOLT's instrumentation."""
-    profile, counting = f"{binary}.exact.fdata", f"{binary}.counting"
-    tool("llvm-bolt", binary, "-instrument", f"-instrumentation-file={profile}", "-o", counting)
-    tool(counting, *args)
-    return profile

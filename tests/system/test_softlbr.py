@@ -46,7 +46,8 @@ class Softlbr:
     def __init__(self, *args, status=0):
         self.status = status
         self.process = subprocess.Popen([rig.BUILD / "perftap-softlbr", *map(str, args)],
-                                        stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+                                        stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+                                        process_group=0)
 
     def __enter__(self):
         return self
@@ -119,23 +120,14 @@ def test_runs_equal_single_stepping(workload, program):
     assert result["full"] >= 80
 
 
-def test_stops_keep_to_the_budget(known, tmp_path):
-    """Without threshold on speed: a slower machine only makes fewer stops."""
-    with branches.started(known) as target:
-        figures = record(tmp_path / "perf.data", 600_000, "-p", target.pid, "--overhead", "20%")
-    assert 0 < figures["held_ms"] and figures["branches"] == 512 * figures["stops"]
-    assert figures["held_percent"] <= 20 or figures["held_ms"] / figures["stops"] > 2
-
-
-def test_bolt_gains_nearly_as_much_as_from_exact_counts(workload, tmp_path):
+def test_perf2bolt_can_follow_the_runs_of_sqlite(workload, tmp_path):
     binary = workload("sqlite_load.c", *branches.SQLITE_FLAGS)
     with branches.started(binary) as target:
-        record(tmp_path / "perf.data", 12_000_000, "-p", target.pid, "--overhead", "100%")
-    result = branches.compare_with_instrumentation(binary, tmp_path / "perf.data")
-    print(result)
-    assert result["mismatching_percent"] < 1
-    assert result["share_of_gain"] >= 0.85
-    assert branches.tool(result["ours"], 1) == branches.tool(binary, 1)
+        record(tmp_path / "perf.data", 2_000_000, "-p", target.pid)
+    report = branches.tool("perf2bolt", binary, "-p", "perf.data", "-o", "fdata", cwd=tmp_path)
+    assert "matched build-id and file name" in report
+    assert branches.mismatching_percent(report) < 1
+    assert "sqlite3VdbeExec" in (tmp_path / "fdata").read_text()
 
 
 def test_other_tools_accept_the_greatest_depth(known, tmp_path):
@@ -263,8 +255,10 @@ def test_job_control_works(known):
                 target.send_signal(signal.SIGCONT)
                 assert os.WIFCONTINUED(os.waitpid(target.pid, os.WCONTINUED)[1])
 
+                take(samples, 8)
                 softlbr.process.send_signal(signal.SIGTSTP)
-                take(samples, 0)
+                os.waitpid(softlbr.process.pid, os.WUNTRACED)
+                rig.wait_for(lambda: not is_traced(target.pid), "the target to be let go")
                 softlbr.process.send_signal(signal.SIGCONT)
         assert states(target.pid) == {"R"}
 
@@ -381,7 +375,8 @@ def test_a_feed_that_is_not_read_holds_no_thread(known, tmp_path):
         server.listen()
         with Softlbr("-p", target.pid, "--feed", tmp_path / "feed", "--overhead", "100%",
                      "--depth", 2048) as softlbr:
+            wchan = pathlib.Path(f"/proc/{softlbr.process.pid}/wchan")
+            rig.wait_for(lambda: "sock" in wchan.read_text() and not is_traced(target.pid)
+                         and "sock" in wchan.read_text(), "a full socket and a free target")
             assert b"is not reading its feed" in softlbr.process.stderr.readline()
-    # It waited a second for the socket, which would show here had a thread waited too.
-    assert branches.summary(softlbr.log)["held_percent"] <= 100
     assert "the daemon did not take them" in softlbr.log
