@@ -36,7 +36,10 @@ def count_with_perf(data):
 def count(*args, **options):
     profile = rig.perftap_json("report", *args, "--limit", 0, **options)
     print(profile["warnings"])
-    return collections.Counter({row["symbol"]: row["samples"] for row in profile["rows"]})
+    counts = collections.Counter()
+    for row in profile["rows"]:
+        counts[row["symbol"]] += row["samples"]  # Two objects may have a name in common.
+    return counts
 
 
 @pytest.fixture(scope="module")
