@@ -178,9 +178,13 @@ static int open_live(struct local *local, const struct pt_local_options *options
 	if (r >= 0)
 		r = pt_opener_new(&origin, options->argv ? local->child.pid : -1, &local->opener,
 				  err);
-	if (r >= 0)
-		r = pt_drop_privileges(err);
-	return r < 0 ? r : pt_live_open(local->opener, false, &local->source, err);
+	if (r < 0)
+		return r;
+
+	/* Capabilities last until the rings are mapped, which at this rate are large. */
+	pt_raise_limits();
+	r = pt_live_open(local->opener, false, &local->source, err);
+	return r < 0 ? r : pt_drop_privileges(err);
 }
 
 static int take_batch(void *context, struct pt_batch *batch)

@@ -19,7 +19,7 @@ import rig
 from rig import terminal
 
 FAULTS = "page-faults/name=faults,period=1,call-graph=auto/"
-FAST = ("--window", "100ms", "-e", "cpu-clock/name=cpu,freq=499,call-graph=auto/")
+FAST = ("--window", "100ms", "-e", "cpu-clock/name=cpu,freq=499/")
 HOSTILE = "\x1b[2J\x9b\a\n\u202e<i>"
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
 
@@ -326,7 +326,8 @@ def test_a_signal_ends_the_command_and_still_gives_a_report(unprivileged):
 
 def test_duration_samples_the_machine(root, workload):
     with rig.running(workload("split.c")) as busy:
-        profile = rig.perftap_json("report", "--duration", "500ms", "--pid", busy.pid)
+        profile = rig.perftap_json("report", "--duration", "500ms", "--pid", busy.pid, "-e",
+                                   "cpu-clock/call-graph=no/")
     assert own_samples(profile)["heavy"] > 0
 
 

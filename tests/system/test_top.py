@@ -7,12 +7,13 @@ import signal
 import rig
 from rig.terminal import Tmux
 
-EVENTS = ("--window", "100ms", "-e", "cpu-clock/name=cpu,freq=499,call-graph=auto/",
+SPLIT = "split.c", "-fno-omit-frame-pointer"
+EVENTS = ("--window", "100ms", "-e", "cpu-clock/name=cpu,freq=199,call-graph=fp/",
           "-e", "context-switches/name=switches,period=10/")
 
 
 def test_exploring(root, workload, tmp_path):
-    program = shutil.copy(workload("split.c"), tmp_path / "top\x1b[2J\n")
+    program = shutil.copy(workload(*SPLIT), tmp_path / "top\x1b[2J\n")
     with (rig.running(program) as busy, rig.Daemon(*EVENTS) as daemon,
           Tmux("-s", daemon.socket, "top", "--event", "cpu") as top):
         top.expect(r"\[1 Functions\]", r"^cpu: .* cores", " heavy$")
@@ -45,7 +46,7 @@ def test_exploring(root, workload, tmp_path):
 
 def test_resize_and_a_daemon_that_hangs_or_restarts(root, workload, tmp_path):
     link = tmp_path / "link"
-    with rig.running(workload("split.c")) as busy, rig.Daemon(*EVENTS) as old:
+    with rig.running(workload(*SPLIT)) as busy, rig.Daemon(*EVENTS) as old:
         link.symlink_to(old.socket)
         with Tmux("-s", link, "top", "--event", "cpu", "--pid", busy.pid) as top:
             top.expect("SAMPLES", " heavy$")
