@@ -245,7 +245,7 @@ int pt_history_age(struct pt_history *history)
 	ease(history, bytes);
 
 	/* Leave room, or every window would need a sweep. */
-	while (pt_history_bytes(history) > history->memory_bytes / 4 * 3 &&
+	while (pt_history_bytes(history) > history->memory_bytes / 6 * 5 &&
 	       (press(history, bytes) || expire_oldest(history))) {
 		if (age_tracks(history) < 0 || measure(history, bytes) < 0)
 			return -ENOMEM;

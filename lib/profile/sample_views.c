@@ -16,6 +16,7 @@ struct view {
 	PT_TABLE(struct pt_row) lines;	      /* `id` is a line's symbol. */
 	pt_id_set locations;
 	uint64_t *object_samples;
+	uint32_t rootless_hint; /* For rows without a stack. */
 
 	/* The stack at hand, leaf first. */
 	uint32_t frames[PT_PATH_MAX_DEPTH];
@@ -37,8 +38,8 @@ PT_DEFINE_AUTO(view);
 
 static struct pt_stack_count *find_sum(struct view *view, const struct pt_stack_key *key)
 {
-	uint32_t unused = 0,
-		 *hint = key->stack ? &pt_node_at(view->dict, key->stack)->hint : &unused;
+	uint32_t *hint =
+		key->stack ? &pt_node_at(view->dict, key->stack)->hint : &view->rootless_hint;
 
 	if (*hint < view->sums.count &&
 	    pt_key_equal(&view->sums.items[*hint].key, key, sizeof(*key)))

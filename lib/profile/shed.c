@@ -4,6 +4,7 @@
 
 /* At PT_SHED_RARE, the share of its event under which a row is rare, as a power of two. */
 #define RARE_STACK_SHIFT 16
+#define RARE_PID_SHIFT 18
 #define RARE_LEAF_SHIFT 22
 #define TIDY_MIN_BYTES (64 * PT_KIB)
 #define MAX_SPAN_SHARE 16 /* Rewriting takes several times a span's size. */
@@ -17,18 +18,26 @@ enum loss {
 	LOSE_PROCESS = 32,
 };
 
+/* What becomes of a context in one step, and how many end up as it. */
+struct heir {
+	uint32_t key;
+	uint32_t reduced, sources;
+};
+
 struct rewrite {
 	struct pt_history *history;
 	const struct pt_span *span;
 	unsigned level;
 	PT_TABLE(struct pt_stack_count) stacks;
 	PT_TABLE(struct pt_branch_count) branches;
+	PT_TABLE(struct heir) heirs;
 };
 
 static void rewrite_clear(struct rewrite *job)
 {
 	pt_table_clear(&job->stacks);
 	pt_table_clear(&job->branches);
+	pt_table_clear(&job->heirs);
 }
 
 /* The context with less in it, or 0 without memory. */
@@ -36,7 +45,7 @@ static uint32_t reduce_context(struct pt_history *history, uint32_t id, unsigned
 {
 	struct pt_context_key key = pt_context_at(&history->dict, id)->key;
 
-	if (!(losses & ~(LOSE_CALLERS | LOSE_LEAF)))
+	if (!losses)
 		return id;
 	if ((losses & LOSE_DEAD) && !pt_table_get(&history->living, &key.tid)) {
 		key.tid = PT_NO_PID;
@@ -138,16 +147,47 @@ static bool is_rare(const struct rewrite *job, uint64_t count, uint64_t total, u
 	return count && (steps >= shift || count <= total >> (shift - steps));
 }
 
+static int find_heirs(struct rewrite *job, unsigned losses)
+{
+	pt_table_clear(&job->heirs);
+	pt_for_each(row, &job->stacks) {
+		struct heir *heir = row->samples ? pt_table_put(&job->heirs, &row->key.who) : NULL;
+
+		if (!row->samples || (heir && heir->reduced))
+			continue;
+		if (!heir || !(heir->reduced = reduce_context(job->history, row->key.who, losses)))
+			return -ENOMEM;
+		heir = pt_table_put(&job->heirs, &(uint32_t){ heir->reduced });
+		if (!heir)
+			return -ENOMEM;
+		heir->sources++;
+	}
+	return 0;
+}
+
+/* A context that would merge with no other keeps all it has, as filters need it. */
+static uint32_t heir_of(const struct rewrite *job, uint32_t context)
+{
+	const struct heir *own = pt_table_get(&job->heirs, &context);
+	const struct heir *heir = own ? pt_table_get(&job->heirs, &own->reduced) : NULL;
+
+	return heir && heir->sources > 1 ? heir->key : context;
+}
+
 static int fold_rare_stacks(struct rewrite *job, unsigned losses, unsigned shift)
 {
 	struct pt_dictionary *dict = &job->history->dict;
+	bool of_contexts = !(losses & (LOSE_CALLERS | LOSE_LEAF));
 
+	if (of_contexts && find_heirs(job, losses) < 0)
+		return -ENOMEM;
 	for (size_t i = 0, count = job->stacks.count; i < count; i++) {
 		struct pt_stack_count row = job->stacks.items[i];
 
 		if (!is_rare(job, row.samples, tally_of(job, row.key.who)->samples, shift))
 			continue;
-		row.key.who = reduce_context(job->history, row.key.who, losses);
+		if (of_contexts)
+			row.key.who = heir_of(job, row.key.who);
 		if (losses & LOSE_LEAF) {
 			row.key.stack = 0;
 			row.key.flags |= PT_STACK_SHED;
@@ -191,7 +231,7 @@ static int fold_rare_rows(struct rewrite *job)
 		unsigned losses, shift;
 	} steps[] = {
 		{ LOSE_THREAD, RARE_STACK_SHIFT }, { LOSE_CALLERS, RARE_STACK_SHIFT },
-		{ LOSE_PID, RARE_LEAF_SHIFT },	   { LOSE_LEAF, RARE_LEAF_SHIFT },
+		{ LOSE_PID, RARE_PID_SHIFT },	   { LOSE_LEAF, RARE_LEAF_SHIFT },
 		{ LOSE_PROCESS, RARE_LEAF_SHIFT },
 	};
 
@@ -202,6 +242,29 @@ static int fold_rare_rows(struct rewrite *job)
 	return fold_rare_branches(job);
 }
 
+static int compare_stacks(const void *first, const void *second)
+{
+	const struct pt_stack_key *a = first, *b = second;
+
+	return pt_compare(a->who, b->who) ?: pt_compare(a->stack, b->stack);
+}
+
+/* In order of their IDs, rows pack into less than half the room. */
+static void write_stacks(struct rewrite *job, struct pt_span *span)
+{
+	size_t kept = 0;
+
+	pt_for_each(row, &job->stacks) {
+		if (row->samples)
+			job->stacks.items[kept++] = *row;
+	}
+	job->stacks.count = kept;
+	if (job->level >= PT_SHED_RARE)
+		pt_vec_sort(&job->stacks, compare_stacks);
+	pt_for_each(row, &job->stacks)
+		pt_span_add_stack(span, row);
+}
+
 int pt_span_shed(struct pt_history *history, struct pt_span *span, unsigned level)
 {
 	PT_SCOPED(rewrite) job = { history, span, pt_min(pt_max(level, span->level), PT_SHED_ALL) };
@@ -209,10 +272,7 @@ int pt_span_shed(struct pt_history *history, struct pt_span *span, unsigned leve
 
 	if (read_rows(&job) < 0 || (job.level >= PT_SHED_RARE && fold_rare_rows(&job) < 0))
 		return -ENOMEM;
-	pt_for_each(row, &job.stacks) {
-		if (row->samples)
-			pt_span_add_stack(&fresh, row);
-	}
+	write_stacks(&job, &fresh);
 	pt_for_each(row, &job.branches) {
 		if (row->count)
 			pt_span_add_branch(&fresh, row);

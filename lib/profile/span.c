@@ -16,18 +16,32 @@ static uint8_t *pack_number(uint8_t *at, uint64_t value)
 	return at + 1;
 }
 
-void pt_span_add_stack(struct pt_span *span, const struct pt_stack_count *row)
+static uint8_t *pack_stack(uint8_t *at, struct pt_packing *last, const struct pt_stack_count *row)
 {
-	bool has_weight = row->weight != row->samples * span->period;
-	uint8_t bytes[MAX_ROW_BYTES], *at = pack_bytes(bytes, &row->key, 2 * sizeof(uint32_t));
+	bool has_who = row->key.who != last->who,
+	     has_weight = row->weight != row->samples * last->period;
+	int64_t step = (int64_t)row->key.stack - last->stack;
 
 	at = pack_number(at, row->samples << PT_ROW_FLAG_BITS | row->key.flags |
+				     (has_who ? PT_ROW_HAS_WHO : 0) |
 				     (has_weight ? PT_ROW_HAS_WEIGHT : 0));
+	at = pack_number(at, (uint64_t)step << 1 ^ (step < 0 ? UINT64_MAX : 0));
+	if (has_who)
+		at = pack_number(at, row->key.who);
 	if (has_weight) {
 		at = pack_number(at, row->weight);
-		span->period = row->weight / pt_max(row->samples, 1);
+		last->period = row->weight / pt_max(row->samples, 1);
 	}
-	pt_buf_add(&span->stacks, bytes, at - bytes);
+	last->who = row->key.who;
+	last->stack = row->key.stack;
+	return at;
+}
+
+void pt_span_add_stack(struct pt_span *span, const struct pt_stack_count *row)
+{
+	uint8_t bytes[MAX_ROW_BYTES];
+
+	pt_buf_add(&span->stacks, bytes, pack_stack(bytes, &span->packing, row) - bytes);
 }
 
 void pt_span_add_branch(struct pt_span *span, const struct pt_branch_count *row)
@@ -44,6 +58,27 @@ void pt_span_add_branch(struct pt_span *span, const struct pt_branch_count *row)
 	at = pack_number(at, row->cycles);
 	at = pack_number(at, row->run_cycles);
 	pt_buf_add(&span->branches, bytes, at - bytes);
+}
+
+/* In place: no row gets longer, so the writing stays behind the reading. */
+void pt_span_renumber(struct pt_span *span, const uint32_t *contexts, const uint32_t *nodes)
+{
+	struct pt_unpacker rows = pt_unpack(&span->stacks);
+	uint8_t *at = rows.at;
+	struct pt_stack_count stack;
+	struct pt_branch_count branch;
+
+	span->packing = (struct pt_packing){ 0 };
+	while (pt_unpack_stack(&rows, &stack)) {
+		stack.key.who = contexts[stack.key.who];
+		stack.key.stack = nodes[stack.key.stack];
+		at = pack_stack(at, &span->packing, &stack);
+	}
+	pt_buf_truncate(&span->stacks, at - (uint8_t *)span->stacks.data);
+
+	rows = pt_unpack(&span->branches);
+	for (at = rows.at; pt_unpack_branch(&rows, &branch); at = rows.at)
+		pack_bytes(at, &contexts[branch.key.who], sizeof(*contexts));
 }
 
 int pt_span_add_tally(struct pt_span *span, uint32_t event, const struct pt_tally *tally)

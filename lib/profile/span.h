@@ -9,11 +9,17 @@ struct pt_event_tally {
 	struct pt_tally tally;
 };
 
+/* A stack row is packed as its differences from the one before. */
+struct pt_packing {
+	uint32_t who, stack;
+	uint64_t period; /* Most rows weigh this for each sample. */
+};
+
 struct pt_span {
 	uint64_t first, last; /* Windows. */
 	struct pt_buf stacks, branches;
 	PT_VEC(struct pt_event_tally) tallies;
-	uint64_t period;      /* Of the last stack row: most rows weigh that for each sample. */
+	struct pt_packing packing;
 	size_t compact_bytes; /* Its size when no key came twice. */
 	unsigned level;	      /* Of shedding: see shed.h. */
 };
@@ -33,12 +39,13 @@ void pt_span_shrink(struct pt_span *span);
 size_t pt_span_bytes(const struct pt_span *span);
 void pt_span_clear(struct pt_span *span);
 
-/* Reads the rows of one of a span's buffers. Each begins with its IDs as they are in its key, so
- * that they can be changed in place. */
+/* Replaces IDs by those in the two maps, which keep their order and raise none. Cannot fail. */
+void pt_span_renumber(struct pt_span *span, const uint32_t *contexts, const uint32_t *nodes);
+
+/* Reads the rows of one of a span's buffers. */
 struct pt_unpacker {
 	uint8_t *at, *end;
-	uint8_t *row; /* The one last read. */
-	uint64_t period;
+	struct pt_packing last;
 };
 
 static inline struct pt_unpacker pt_unpack(const struct pt_buf *rows)
@@ -57,25 +64,29 @@ PT_INLINE uint64_t pt_unpack_number(struct pt_unpacker *rows)
 	return value;
 }
 
-#define PT_ROW_FLAG_BITS 3
 #define PT_ROW_HAS_WEIGHT 4
+#define PT_ROW_HAS_WHO 8
+#define PT_ROW_FLAG_BITS 4
 
 PT_INLINE bool pt_unpack_stack(struct pt_unpacker *rows, struct pt_stack_count *ret)
 {
+	struct pt_packing *last = &rows->last;
+
 	if (rows->at == rows->end)
 		return false;
-	rows->row = rows->at;
-	memcpy(&ret->key, rows->at, 2 * sizeof(uint32_t));
-	rows->at += 2 * sizeof(uint32_t);
 
-	uint64_t word = pt_unpack_number(rows);
-	ret->key.flags = word & (PT_STACK_TRUNCATED | PT_STACK_SHED);
+	uint64_t word = pt_unpack_number(rows), step = pt_unpack_number(rows);
+	last->stack += (step >> 1) ^ -(step & 1);
+	if (word & PT_ROW_HAS_WHO)
+		last->who = pt_unpack_number(rows);
+	ret->key = (struct pt_stack_key){ last->who, last->stack,
+					  word & (PT_STACK_TRUNCATED | PT_STACK_SHED) };
 	ret->samples = word >> PT_ROW_FLAG_BITS;
 	if (word & PT_ROW_HAS_WEIGHT) {
 		ret->weight = pt_unpack_number(rows);
-		rows->period = ret->weight / pt_max(ret->samples, 1);
+		last->period = ret->weight / pt_max(ret->samples, 1);
 	} else {
-		ret->weight = ret->samples * rows->period;
+		ret->weight = ret->samples * last->period;
 	}
 	return true;
 }
@@ -84,7 +95,6 @@ PT_INLINE bool pt_unpack_branch(struct pt_unpacker *rows, struct pt_branch_count
 {
 	if (rows->at == rows->end)
 		return false;
-	rows->row = rows->at;
 	memcpy(&ret->key.who, rows->at, sizeof(uint32_t));
 	memcpy(&ret->key.from, rows->at + sizeof(uint32_t), sizeof(pt_frame));
 	rows->at += sizeof(uint32_t) + sizeof(pt_frame);

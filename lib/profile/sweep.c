@@ -134,21 +134,6 @@ static void compact_dictionary(struct sweep *sweep)
 	}
 }
 
-static void renumber_span(const struct sweep *sweep, struct pt_span *span)
-{
-	struct pt_unpacker rows = pt_unpack(&span->stacks);
-	struct pt_stack_count stack;
-	struct pt_branch_count branch;
-
-	while (pt_unpack_stack(&rows, &stack)) {
-		uint32_t ids[] = { sweep->contexts[stack.key.who], sweep->nodes[stack.key.stack] };
-
-		memcpy(rows.row, ids, sizeof(ids));
-	}
-	for (rows = pt_unpack(&span->branches); pt_unpack_branch(&rows, &branch);)
-		memcpy(rows.row, &sweep->contexts[branch.key.who], sizeof(uint32_t));
-}
-
 int pt_history_sweep(struct pt_history *history, uint64_t recent_window, size_t *ret_recent_bytes)
 {
 	struct pt_dictionary *dict = &history->dict;
@@ -184,8 +169,8 @@ int pt_history_sweep(struct pt_history *history, uint64_t recent_window, size_t 
 
 	compact_dictionary(&sweep);
 	pt_for_each(span, &history->stacks.spans)
-		renumber_span(&sweep, span);
+		pt_span_renumber(span, sweep.contexts, sweep.nodes);
 	pt_for_each(span, &history->branches.spans)
-		renumber_span(&sweep, span);
+		pt_span_renumber(span, sweep.contexts, sweep.nodes);
 	return 0;
 }
