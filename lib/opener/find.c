@@ -156,8 +156,8 @@ static int open_reshaped(const struct search *search)
 		struct pt_mmap now;
 
 		line[strcspn(line, "\n")] = '\0';
-		if (pt_maps_parse_line(line, &now) && now.inode &&
-		    now.start < request->end && now.start + now.length > request->start)
+		if (pt_maps_parse_line(line, &now) && now.inode && now.start < request->end &&
+		    now.start + now.length > request->start)
 			r = open_map_file(search, now.start, now.start + now.length);
 	}
 	fclose(maps);

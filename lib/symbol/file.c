@@ -184,7 +184,6 @@ static enum role join_tables(struct pt_entry *entry, const struct pt_file_facts 
 	if (role == FILL) {
 		tables->shared.key = key;
 		tables->outline = facts->outline;
-		tables->owner = facts->owner;
 		pt_shared_publish(objects, &tables->shared);
 	}
 	if (role == FILL || role == WAIT)
@@ -260,6 +259,7 @@ static void load(struct pt_job *job)
 
 		entry->object.build_id = facts->outline.build_id;
 		entry->object.identity = file_identity(facts);
+		entry->object.by_root = facts->owner == 0;
 		entry->written_wall_ns = facts->written_wall_ns;
 		entry->size = UINT32_MAX;
 		role = join_tables(entry, facts);
@@ -312,7 +312,7 @@ static bool vouches_for(const struct pt_entry *entry, const struct pt_witness *w
 			entry->written_wall_ns <= mapped_wall_ns(entry, witness));
 
 	/* Only root makes root's files, and a container's root speaks only for its container. */
-	for (size_t i = 0; entry->tables->owner == 0 && i < entry->n_cgroups; i++)
+	for (size_t i = 0; entry->object.by_root && i < entry->n_cgroups; i++)
 		if (entry->cgroups[i] == witness->cgroup)
 			return true;
 	return false;

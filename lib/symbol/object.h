@@ -28,8 +28,9 @@ struct pt_object {
 	atomic_bool loaded; /* Nothing more will be learnt, perhaps because nothing could be. */
 	/* The rest is valid once it is loaded. */
 	struct pt_build_id build_id;
-	uint64_t identity;   /* Equal for objects whose results merge: by build ID, else by file. */
-	const char *problem; /* Why it has no names, as a sentence; or NULL. */
+	uint64_t identity; /* Equal for objects whose results merge: by build ID, else by file. */
+	bool by_root; /* Root owns its file: of objects that merge, trust such a one for names. */
+	const char *problem;	      /* Why it has no names, as a sentence; or NULL. */
 	struct pt_bytes unwind_table; /* See symbol/cfi.h. Aligned to 8, untrusted, maybe empty. */
 };
 

@@ -36,7 +36,6 @@ struct pt_tables {
 	struct pt_shared shared;
 	struct pt_index index;
 	struct pt_outline outline;
-	uint32_t owner;
 	char *problem;
 	uint64_t retry_ns; /* Nonzero if the indexer failed. */
 	/* Under the lock. */

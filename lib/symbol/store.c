@@ -166,7 +166,7 @@ static bool try_path(struct search *search)
 #define found_at(search, ...) (make_path((search)->path, __VA_ARGS__), try_path(search))
 
 /* With no build ID recorded, the user's word and the file's name have to do. */
-static bool found_given(struct pt_store *store, struct search *search, const char *recorded)
+static bool found_given(const struct pt_store *store, struct search *search, const char *recorded)
 {
 	pt_for_each(given, &store->files) {
 		bool likely =
@@ -184,7 +184,7 @@ static bool found_given(struct pt_store *store, struct search *search, const cha
 }
 
 /* Under perf's cache, and under given folders that are laid out like it or like /usr/lib/debug. */
-static bool found_by_id(struct pt_store *store, struct search *search, const char *suffix)
+static bool found_by_id(const struct pt_store *store, struct search *search, const char *suffix)
 {
 	char id[PT_BUILD_ID_PATH_SIZE];
 
@@ -195,7 +195,7 @@ static bool found_by_id(struct pt_store *store, struct search *search, const cha
 	return found_at(search, "%s/.build-id/%s%s", store->cache, id, suffix);
 }
 
-static bool found_binary(struct pt_store *store, struct search *search,
+static bool found_binary(const struct pt_store *store, struct search *search,
 			 const struct pt_file_request *request)
 {
 	const struct pt_file_claim *claim = &request->claim;
@@ -214,7 +214,7 @@ static bool found_binary(struct pt_store *store, struct search *search,
 	       found_at(search, "%s", request->path);
 }
 
-int pt_store_open_binary(struct pt_store *store, struct pt_file_request *request,
+int pt_store_open_binary(const struct pt_store *store, struct pt_file_request *request,
 			 struct pt_file *ret)
 {
 	struct search search = { .file = ret, .result = -ENOENT };
@@ -224,7 +224,7 @@ int pt_store_open_binary(struct pt_store *store, struct pt_file_request *request
 	return search.result;
 }
 
-int pt_store_open_debug(struct pt_store *store, const struct pt_file_request *request,
+int pt_store_open_debug(const struct pt_store *store, const struct pt_file_request *request,
 			const struct pt_file_facts *binary, struct pt_file *ret)
 {
 	struct search search = { .claim = &request->claim, .binary = binary, .file = ret };
@@ -239,7 +239,7 @@ int pt_store_open_debug(struct pt_store *store, const struct pt_file_request *re
 	return pt_files_open(-1, &local, -1, ret);
 }
 
-int pt_store_open_kallsyms(struct pt_store *store, const struct pt_build_id *id)
+int pt_store_open_kallsyms(const struct pt_store *store, const struct pt_build_id *id)
 {
 	char path[PATH_MAX], name[PT_BUILD_ID_PATH_SIZE];
 
@@ -248,7 +248,7 @@ int pt_store_open_kallsyms(struct pt_store *store, const struct pt_build_id *id)
 	return id->size ? pt_file_open_regular(AT_FDCWD, path) : -ENOENT;
 }
 
-int pt_store_open_jit_map(struct pt_store *store, uint32_t pid)
+int pt_store_open_jit_map(const struct pt_store *store, uint32_t pid)
 {
 	char path[PATH_MAX];
 	struct stat st;

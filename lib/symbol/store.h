@@ -16,13 +16,13 @@ PT_DEFINE_AUTO(pt_store);
 bool pt_store_is_here(const struct pt_store *store);
 
 /* Changes the request's path to where it was found. */
-int pt_store_open_binary(struct pt_store *store, struct pt_file_request *request,
+int pt_store_open_binary(const struct pt_store *store, struct pt_file_request *request,
 			 struct pt_file *ret);
-int pt_store_open_debug(struct pt_store *store, const struct pt_file_request *request,
+int pt_store_open_debug(const struct pt_store *store, const struct pt_file_request *request,
 			const struct pt_file_facts *binary, struct pt_file *ret);
 
 /* perf's copy of that kernel's kallsyms. Returns a descriptor or -errno. */
-int pt_store_open_kallsyms(struct pt_store *store, const struct pt_build_id *id);
+int pt_store_open_kallsyms(const struct pt_store *store, const struct pt_build_id *id);
 
 /* A process's JIT map. Returns a descriptor or -errno. */
-int pt_store_open_jit_map(struct pt_store *store, uint32_t pid);
+int pt_store_open_jit_map(const struct pt_store *store, uint32_t pid);

@@ -18,6 +18,7 @@
 #endif
 #endif
 
+/* Not RLIMIT_NOFILE: it also caps the descriptors that all the user's processes have in transit. */
 static const struct {
 	int resource;
 	rlim_t most;
@@ -25,8 +26,9 @@ static const struct {
 #ifndef SANITIZED /* A sanitizer maps terabytes. */
 	{ RLIMIT_DATA, 1024 * PT_MIB },
 #endif
-	{ RLIMIT_FSIZE, 512 * PT_MIB }, { RLIMIT_CPU, 60 },
-	{ RLIMIT_NOFILE, 16 },		{ RLIMIT_CORE, 0 },
+	{ RLIMIT_FSIZE, 512 * PT_MIB },
+	{ RLIMIT_CPU, 60 },
+	{ RLIMIT_CORE, 0 },
 };
 
 /* It can use the descriptors that it is given, and get no other but a memfd. */
@@ -35,6 +37,7 @@ static const int calls[] = {
 	SCMP_SYS(fstat),   SCMP_SYS(close),	   SCMP_SYS(recvmsg),	 SCMP_SYS(sendmsg),
 	SCMP_SYS(brk),	   SCMP_SYS(mmap),	   SCMP_SYS(munmap),	 SCMP_SYS(mremap),
 	SCMP_SYS(madvise), SCMP_SYS(memfd_create), SCMP_SYS(exit_group), SCMP_SYS(sigaltstack),
+	SCMP_SYS(sysinfo), /* For qsort. */
 };
 
 static int filter_calls(void)

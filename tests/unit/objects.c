@@ -316,6 +316,24 @@ static void test_a_hung_indexer_is_ended(void **state)
 	close(ends[1]);
 }
 
+/* The kernel counts those of all a user's processes against the limit of each sender. */
+static void test_descriptors_in_transit_do_not_matter(void **state)
+{
+	PT_SCOPED(rig) rig;
+	int parcels[100];
+
+	rig_start(&rig, 0);
+	for (size_t i = 0; i < PT_COUNT(parcels); i++)
+		assert_true((parcels[i] = pt_parcel_wrap(STDERR_FILENO)) >= 0);
+
+	struct pt_placement placement = place(&rig, rig.path, true);
+	load(&rig, &placement, 0, 1);
+	assert_null(placement.object->problem);
+	pt_object_unref(placement.object);
+	for (size_t i = 0; i < PT_COUNT(parcels); i++)
+		close(parcels[i]);
+}
+
 static void test_an_index_must_be_sealed(void **state)
 {
 	PT_AUTO_FD fd = memfd_create("index", MFD_CLOEXEC | MFD_ALLOW_SEALING);
@@ -374,6 +392,7 @@ int main(void)
 		cmocka_unit_test(test_a_module_takes_the_place_of_another),
 		cmocka_unit_test(test_bpf_programs_come_and_go),
 		cmocka_unit_test(test_a_hung_indexer_is_ended),
+		cmocka_unit_test(test_descriptors_in_transit_do_not_matter),
 		cmocka_unit_test(test_an_index_must_be_sealed),
 		cmocka_unit_test(test_only_regular_files_are_opened),
 	};
