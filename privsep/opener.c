@@ -50,6 +50,13 @@ static void serve(int sock, handler *handle, void *context)
 		reply.event = answer.event;
 		int r = pt_message_send(sock, &reply, sizeof(reply), &answer.fd, answer.fd >= 0);
 		pt_close(&answer.fd);
+		/* The user's other programs can use up the descriptors that may be in flight. */
+		if (r == -ETOOMANYREFS) {
+			reply.result = pt_fail(&reply.error, r,
+					       "too many descriptors are in flight; raise "
+					       "LimitNOFILE= or ulimit -n");
+			r = pt_message_send(sock, &reply, sizeof(reply), NULL, 0);
+		}
 		if (r < 0)
 			break;
 	}
