@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "base/log.h"
 #include "base/parse.h"
 #include "cli/command.h"
 #include "cli/page.h"
@@ -195,6 +196,18 @@ static int read_options(const struct parser *parser, int argc, char **argv, stru
 	}
 }
 
+static void warn_of_unused(const struct pt_options *options)
+{
+	const struct pt_keys *own = &options->own;
+
+	if (options->argv || pt_keys_get(own, "input") || pt_keys_get(own, "base-input") ||
+	    pt_keys_get(own, "duration"))
+		return;
+	if (pt_keys_get(own, "symbols") || pt_keys_get(own, "memory"))
+		pt_log(LOG_WARNING,
+		       "--symbols and --memory have no effect on the daemon; they go with -i");
+}
+
 int pt_options_parse(struct pt_options *options, const struct pt_command *command, int argc,
 		     char **argv, struct pt_error *err)
 {
@@ -219,6 +232,8 @@ int pt_options_parse(struct pt_options *options, const struct pt_command *comman
 			       command->takes_argv
 				       ? "put -i before a recording, or -- before a command"
 				       : "this command takes only options");
+
+	warn_of_unused(options);
 
 	options->socket = pt_keys_get(&options->own, "socket");
 	if (!options->socket)

@@ -17,6 +17,7 @@ struct tail {
 	struct pt_options *options;
 	struct pt_output output;
 	uint64_t left; /* Messages still to print. */
+	bool in_json;  /* Only then do messages hold warnings and gaps. */
 	bool subscribed, interrupted;
 	char seq[24];	       /* Of the last whole message, or empty. */
 	char next_seq[24];     /* Of the one being read. */
@@ -141,7 +142,8 @@ static int take_line(struct tail *tail, const char *line, struct pt_error *err)
 
 	if (tail->message.error)
 		return pt_fail_memory(err);
-	log_news(tail);
+	if (tail->in_json)
+		log_news(tail);
 	int r = tail->options->table ? write_table(tail, err)
 				     : pt_output_write(&tail->output, &tail->message, err);
 	memcpy(tail->seq, tail->next_seq, sizeof(tail->seq));
@@ -237,6 +239,7 @@ static int run(struct pt_options *options, struct pt_error *err)
 	if (r < 0)
 		return r;
 	pt_keys_resolve_clock(&options->keys, 0);
+	tail.in_json = query.format == PT_FORMAT_JSON || query.format == PT_FORMAT_TREE;
 	tail.output.page.live = true;
 	if (options->table && tail.output.page.width && !pt_keys_get(&options->keys, "limit"))
 		pt_keys_set(&options->keys, "limit", TERMINAL_ROWS);

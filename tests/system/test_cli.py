@@ -130,6 +130,10 @@ def test_no_daemon(command):
     assert "perftapd is not running at" in perftap(command, status=1).stderr
 
 
+def test_options_that_the_daemon_would_not_see():
+    assert "no effect on the daemon" in perftap("report", "--symbols", ".", status=1).stderr
+
+
 def test_someone_outside_the_group_is_told_so(root, public):
     with socket.socket(socket.AF_UNIX) as server:
         server.bind(str(public / "sock"))
