@@ -1,4 +1,4 @@
-EXTRA_DIST += systemd/perftap-softlbr@.service.in
+EXTRA_DIST += systemd/perftap-softlbr@.service.in docs/compilers.md docs/softlbr.md
 
 if SOFTLBR
 bin_PROGRAMS += perftap-softlbr

@@ -6,6 +6,8 @@
 #define OUTSIDE UINT64_MAX
 #define PAGE_BYTES 4096
 #define MAX_LISTED 8
+#define PLT_ENTRY_BYTES 16
+#define PROFGEN_OUTSIDE 1 /* The address by which llvm-profgen knows all other objects. */
 
 enum kind {
 	RUN,	     /* Begun by a branch inside its function. */
@@ -139,6 +141,16 @@ static bool in_one_function(const struct job *job, pt_frame a, pt_frame b)
 	       start_a == start_b;
 }
 
+/* BOLT does not disassemble these, and would count every run through one as a mismatch. */
+static bool is_plt_entry(const struct job *job, pt_frame start, const struct record_key *run)
+{
+	PT_SCOPED(pt_buf) name = { 0 };
+
+	return run->to - run->from < PLT_ENTRY_BYTES &&
+	       pt_object_function_name(job->object, pt_frame_offset(start), &name) &&
+	       strstr(pt_buf_text(&name), "@plt");
+}
+
 static int add_record(struct job *job, struct record_key key, const struct pt_branch_count *branch)
 {
 	struct record *record = pt_table_put(&job->records, &key);
@@ -163,10 +175,15 @@ static int add_branch(void *context, const struct pt_branch_count *branch)
 	if (edge.from == OUTSIDE && edge.to == OUTSIDE)
 		return 0;
 	job->branches += branch->count;
+	/* A function's entry count includes the calls from other objects. */
+	if (edge.from == OUTSIDE && job->export->query->format == PT_FORMAT_LLVM_PROFGEN)
+		edge.from = PROFGEN_OUTSIDE;
 	if ((for_bolt || (edge.from != OUTSIDE && edge.to != OUTSIDE)) &&
 	    add_record(job, edge, branch) < 0)
 		return -ENOMEM;
 	if (run.from == OUTSIDE || run.to == OUTSIDE)
+		return 0;
+	if (for_bolt && is_plt_entry(job, key->to, &run))
 		return 0;
 	if (for_bolt && !in_one_function(job, key->from, key->to))
 		run.kind = ENTERED_RUN;

@@ -72,15 +72,14 @@ def run():
         folder = pathlib.Path(name)
         plain = rig.compile_workload("sqlite_load.c", folder / "sqlite", *branches.SQLITE_FLAGS)
         record(plain, folder / "perf.data")
-        report = branches.tool("perf2bolt", plain, "-p", folder / "perf.data",
-                               "-o", folder / "ours.fdata")
+        report = branches.through_export(plain, folder / "perf.data")
         print(f"perf2bolt: {branches.mismatching_percent(report)}% mismatching traces "
               "(aim: under 1%)")
 
         binaries = {
             "as linked": plain,
             "BOLT, instrumented": optimise(plain, instrument(plain, folder / "exact.fdata")),
-            "BOLT, perftap-softlbr": optimise(plain, folder / "ours.fdata"),
+            "BOLT, perftap-softlbr": optimise(plain, folder / "perf.data.fdata"),
         }
         taken = [taken_branches(binary) for binary in binaries.values()]
         seconds = best_times(binaries.values())

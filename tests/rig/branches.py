@@ -29,6 +29,29 @@ def started(*command, **options):
         yield process
 
 
+@contextlib.contextmanager
+def unit():
+    """Yields the name of a service, and a cgroup such as systemd would make for it."""
+    root = next(path for path in map(pathlib.Path, ["/sys/fs/cgroup/unified", "/sys/fs/cgroup"])
+                if (path / "cgroup.controllers").exists())
+    name = f"softlbr{os.getpid()}"
+    folder = root / f"{name}.slice/{name}.service"
+    folder.mkdir(parents=True)
+    try:
+        yield name, folder
+    finally:
+        folder.rmdir()
+        folder.parent.rmdir()
+
+
+def fed_daemon(folder):
+    """A daemon that takes branches on FOLDER/feed."""
+    config = folder / "perftap.conf"
+    config.write_text(f"[daemon]\nwindow = 100ms\nfeed = {folder}/feed\n"
+                      "[event cpu]\nsource = cpu-clock\nfreq = 9\n")
+    return rig.Daemon("-c", config)
+
+
 def summary(stderr):
     """The figures that perftap-softlbr ends with."""
     found = re.search(
@@ -45,3 +68,11 @@ def mismatching_percent(report):
                       report)
     assert found, report
     return float(found[1])
+
+
+def through_export(binary, data):
+    """Converts our export of a recording into DATA.fdata, and returns perf2bolt's report. Only
+    this way does its count of mismatches include the runs that it cannot follow in a function."""
+    rig.run("perftap", "report", "-i", data, "--object", binary, "--format", "bolt",
+            "-o", f"{data}.bolt")
+    return tool("perf2bolt", binary, "--pa", "-p", f"{data}.bolt", "-o", f"{data}.fdata")

@@ -128,6 +128,7 @@ def test_perf2bolt_can_follow_the_runs_of_sqlite(workload, tmp_path):
     assert "matched build-id and file name" in report
     assert branches.mismatching_percent(report) < 1
     assert "sqlite3VdbeExec" in (tmp_path / "fdata").read_text()
+    assert branches.mismatching_percent(branches.through_export(binary, tmp_path / "perf.data")) < 1
 
 
 def test_other_tools_accept_the_greatest_depth(known, tmp_path):
@@ -287,12 +288,7 @@ def test_a_command_is_followed_through_exec_into_a_pipe(workload):
 
 
 def test_a_unit_is_followed_until_it_ends(known):
-    root = next(path for path in map(pathlib.Path, ["/sys/fs/cgroup/unified", "/sys/fs/cgroup"])
-                if (path / "cgroup.controllers").exists())
-    name = f"softlbr-test-{os.getpid()}"
-    folder = root / f"{name}.slice/{name}.service"
-    folder.mkdir(parents=True)
-    try:
+    with branches.unit() as (name, folder):
         with branches.started(known) as inside, branches.started(known):
             (folder / "cgroup.procs").write_text(str(inside.pid))
             with Softlbr("--unit", name, "-o", "-", "--overhead", "50%", "--depth", 8) as softlbr:
@@ -300,9 +296,6 @@ def test_a_unit_is_followed_until_it_ends(known):
                 inside.kill()
                 softlbr.process.stdout.read()
                 assert softlbr.process.wait(rig.PATIENCE) == 0
-    finally:
-        folder.rmdir()
-        folder.parent.rmdir()
 
 
 def test_a_target_that_cannot_be_traced_is_refused(known, tmp_path):
@@ -340,13 +333,6 @@ def test_mistakes_are_explained(tmp_path, args, status, message):
     assert not (tmp_path / "ran").exists()
 
 
-def fed_daemon(folder):
-    config = folder / "perftap.conf"
-    config.write_text(f"[daemon]\nwindow = 100ms\nfeed = {folder}/feed\n"
-                      "[event cpu]\nsource = cpu-clock\nfreq = 9\n")
-    return rig.Daemon("-c", config)
-
-
 def test_live_branches_reach_a_subscriber_across_a_restart(known, tmp_path):
     def count_calls(daemon, target, enough):
         calls = collections.Counter()
@@ -359,13 +345,13 @@ def test_live_branches_reach_a_subscriber_across_a_restart(known, tmp_path):
 
     with contextlib.ExitStack() as stack:
         target = stack.enter_context(branches.started(known))
-        with fed_daemon(tmp_path) as daemon:
+        with branches.fed_daemon(tmp_path) as daemon:
             stack.enter_context(Softlbr("-p", target.pid, "--feed", tmp_path / "feed",
                                         "--overhead", "30%"))
             calls = count_calls(daemon, target, 5000)
             assert calls["often"] / (calls["often"] + calls["seldom"]) == pytest.approx(0.9, abs=0.03)
             assert daemon.event("softlbr")["emulated"]
-        with fed_daemon(tmp_path) as daemon:
+        with branches.fed_daemon(tmp_path) as daemon:
             assert count_calls(daemon, target, 1)
 
 

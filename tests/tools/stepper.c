@@ -1,7 +1,8 @@
 /* Branch stacks by single-stepping: slow, and true whatever the emulator does.
  *
  *   stepper compare RUNS DEPTH PID      prints how many emulated runs equal the real ones
- *   stepper record FILE STACKS PID...   writes that many 32-deep stacks of each process */
+ *   stepper record FILE STACKS PID...   writes that many 32-deep stacks of each process,
+ *                                       which runs only in its turn */
 #include <Zydis/Zydis.h>
 #include <err.h>
 #include <inttypes.h>
@@ -130,13 +131,14 @@ static void record_stacks(void *session_ptr, struct pt_cpu *cpu)
 
 static void stop_once(struct session *session, pt_stop_visitor *visit)
 {
+	uint64_t deadline_ns = pt_now_ns() + 60 * PT_NS_PER_S;
 	struct pt_status status;
 	struct pt_stop stop;
 
 	do {
 		check(pt_status_read(session->pid, &status));
-		if (status.halted && !status.tracer)
-			errx(EXIT_FAILURE, "the process has ended");
+		if (pt_now_ns() > deadline_ns)
+			errx(EXIT_FAILURE, "the process does not run");
 		check(pt_stop_visit(session->pid, &status, visit, session, &stop, &failure));
 	} while (stop.result != PT_STOP_DONE);
 }
@@ -158,7 +160,9 @@ static void record(struct session *session, const char *path, char **pids)
 	check(pt_output_new(path, false, LBR_DEPTH, &session->output, &failure));
 	for (; *pids; pids++) {
 		session->pid = strtol(*pids, NULL, 10);
+		kill(session->pid, SIGCONT);
 		stop_once(session, record_stacks);
+		kill(session->pid, SIGSTOP);
 	}
 	check(pt_output_finish(session->output, &failure));
 	pt_output_free(session->output);
