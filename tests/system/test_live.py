@@ -127,7 +127,8 @@ def left_behind(daemon):
 
 def little_locked_memory():
     """Beside this limit, a user may lock 516 KiB a CPU."""
-    return ["prlimit", f"--memlock={os.cpu_count() * 300 * KIB}"]
+    return ["setpriv", "--bounding-set=-ipc_lock",
+            "prlimit", f"--memlock={os.cpu_count() * 300 * KIB}"]
 
 
 def counts(daemon):
@@ -215,9 +216,9 @@ def test_a_scan_that_is_stuck_does_not_hold_up_the_reader(start, hits):
         with frozen(opener_of(daemon)):
             with frozen(daemon.process.pid):
                 hits.fire(5000, ON_CPU_0)  # Its EXIT is dropped, which calls for a scan.
-            status = rig.wait_for(lambda: (now := daemon.status())["lost"] > now["events"][0]["lost"]
-                                  and now)
-            rig.wait_for(lambda: daemon.status()["seq"] > status["seq"] + 3)
+            rig.wait_for(lambda: (now := daemon.status())["lost"] > now["events"][0]["lost"])
+            seq = daemon.status()["seq"]
+            rig.wait_for(lambda: daemon.status()["seq"] > seq + 3)
         assert sum(counts(daemon)["tracepoint"]) == 5000
 
 

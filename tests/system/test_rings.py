@@ -5,8 +5,6 @@ import os
 import signal
 import time
 
-import pytest
-
 import fake
 import rig
 from fake import abi
