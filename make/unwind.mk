@@ -13,3 +13,22 @@ cfi_compiler_sources = privsep/cfi/aarch64.c privsep/cfi/compile.c privsep/cfi/c
 check_PROGRAMS += tests/tools/cfi
 tests_tools_cfi_SOURCES = tests/tools/cfi.c $(cfi_compiler_sources)
 tests_tools_cfi_LDADD = libbase.a $(DW_LIBS)
+
+fake_objects = tests/unit/fake_objects.c tests/unit/fake_objects.h
+unit_tests += tests/unit/cgroup tests/unit/stitch tests/unit/tasks tests/unit/unwind
+tests_unit_tasks_SOURCES = tests/unit/tasks.c $(fake_objects)
+tests_unit_unwind_SOURCES = tests/unit/unwind.c $(fake_objects)
+
+# The first is built beside the indexer, which it starts.
+check_PROGRAMS += test-frames tests/tools/addresses
+test_frames_SOURCES = tests/tools/frames.c
+tests_tools_addresses_SOURCES = tests/tools/addresses.c tests/tools/each_sample.h $(fake_objects)
+if X86_64
+check_PROGRAMS += tests/tools/shadow
+endif
+
+EXTRA_DIST += docs/stacks.md tests/packages.d/unwind.txt tests/rig/aarch64.py \
+	tests/rig/programs.py tests/system/test_lbr_corpus.py tests/system/test_unwind.py \
+	tests/system/test_whole_stacks.py tests/system/test_who_ran.py \
+	tests/workloads/contortions.c tests/workloads/goroutines.go tests/workloads/relay.c \
+	tests/workloads/swarm.c

@@ -12,6 +12,7 @@
 
 /* Where two spans start together, the earlier kind counts. */
 enum span_kind {
+	SPAN_ROOT,
 	SPAN_SIGRETURN,
 	SPAN_PLT,
 	SPAN_FUNCTION,
@@ -163,6 +164,37 @@ static int add_entry(struct compiler *compiler, uint64_t address)
 	return add_span(compiler, SPAN_ENTRY, address, MAX_ENTRY_BYTES);
 }
 
+static bool is_go_root(const char *name)
+{
+	static const char *const roots[] = { "runtime.goexit", "runtime.mstart", "runtime.rt0_go" };
+
+	for (size_t i = 0; name && i < PT_COUNT(roots); i++) {
+		const char *rest = pt_skip_prefix(name, roots[i]);
+
+		if (rest && (!*rest || pt_streq(rest, ".abi0")))
+			return true;
+	}
+	return false;
+}
+
+/* Go's rules do not tell where goroutines and threads begin. */
+static int add_go_roots(struct compiler *compiler)
+{
+	GElf_Shdr header;
+	GElf_Sym symbol;
+	Elf_Scn *section =
+		compiler->is_go ? pt_cfi_section(compiler->elf, ".symtab", &header) : NULL;
+	if (!section)
+		return 0;
+
+	Elf_Data *symbols = elf_getdata(section, NULL);
+	for (int i = 0; gelf_getsym(symbols, i, &symbol); i++)
+		if (is_go_root(elf_strptr(compiler->elf, header.sh_link, symbol.st_name)) &&
+		    add_span(compiler, SPAN_ROOT, symbol.st_value, symbol.st_size) < 0)
+			return -ENOMEM;
+	return 0;
+}
+
 static int compare_spans(const void *left, const void *right)
 {
 	const struct span *a = left, *b = right;
@@ -249,7 +281,8 @@ static void describe(struct compiler *compiler, struct span span, uint32_t limit
 
 		compiler->target->describe_plt(code, add_span_row, compiler);
 	} else {
-		struct pt_cfi_rule rule = { span.kind == SPAN_ENTRY ? PT_CFI_ROOT : PT_CFI_SIGNAL };
+		struct pt_cfi_rule rule = { span.kind == SPAN_SIGRETURN ? PT_CFI_SIGNAL
+									: PT_CFI_ROOT };
 
 		add_span_row(compiler, 0, &rule);
 	}
@@ -317,7 +350,8 @@ int pt_cfi_compile(Elf *elf, Elf *debug, struct pt_buf *out)
 	compiler.may_be_libc = compiler.file.size <= MAX_LIBC_BYTES;
 	find_segments(&compiler);
 	if (pt_cfi_entries(elf, debug, add_function, &compiler) < 0 || add_plts(&compiler) < 0 ||
-	    add_sigreturn(&compiler) < 0 || add_entry(&compiler, header.e_entry) < 0)
+	    add_sigreturn(&compiler) < 0 || add_go_roots(&compiler) < 0 ||
+	    add_entry(&compiler, header.e_entry) < 0)
 		return -ENOMEM;
 
 	pt_vec_sort(&compiler.spans, compare_spans);

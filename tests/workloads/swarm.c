@@ -1,0 +1,36 @@
+/* swarm COUNT: starts that many processes, which exit at once.
+ * swarm COUNT hold: they exit when standard input ends, after a line says that all are there. */
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static int leave(void *unused)
+{
+	return 0;
+}
+
+int main(int argc, char **argv)
+{
+	static _Alignas(16) char stack[16384];
+	long count = argc > 1 ? strtol(argv[1], NULL, 10) : 0;
+	char byte;
+
+	for (long i = 0; i < count; i++) {
+		/* Sharing its memory makes a process several times cheaper. */
+		pid_t child = argc > 2 ? fork()
+				       : clone(leave, stack + sizeof(stack),
+					       CLONE_VM | CLONE_VFORK | SIGCHLD, NULL);
+
+		if (child == 0)
+			_exit(read(STDIN_FILENO, &byte, 1) != 0);
+		if (child < 0 || (argc == 2 && wait(NULL) < 0))
+			return 1;
+	}
+	if (argc > 2 && write(STDOUT_FILENO, "\n", 1) != 1)
+		return 1;
+	while (wait(NULL) > 0)
+		;
+	return 0;
+}
