@@ -15,6 +15,7 @@ libsymbol_a_SOURCES += \
 	lib/symbol/lines.c \
 	lib/symbol/object.c \
 	lib/symbol/registry.c lib/symbol/registry.h \
+	lib/symbol/retire.c \
 	lib/symbol/store.c lib/symbol/store.h \
 	lib/symbol/tables.c
 
@@ -45,3 +46,7 @@ tests/unit/perftap-indexer: perftap-indexer$(EXEEXT)
 unit_tests += tests/unit/index tests/unit/objects
 tests_unit_index_LDADD = $(indexer_ldadd)
 tests_unit_objects_LDADD = $(indexer_ldadd)
+
+EXTRA_DIST += docs/names.md tests/packages.d/symbols.txt tests/system/test_names.py \
+	tests/workloads/bpf_spin.c tests/workloads/jit.c tests/workloads/mapper.c \
+	tests/workloads/named.c tests/workloads/stubs.c

@@ -173,7 +173,8 @@ static enum role join_tables(struct pt_entry *entry, const struct pt_file_facts 
 	struct pt_tables *tables =
 		shared ? pt_container_of(shared, struct pt_tables, shared) : NULL;
 
-	if (tables && tables->ready && tables->problem && tables->retry_ns <= pt_now_ns())
+	if (tables && tables->ready &&
+	    (tables->retired || (tables->problem && tables->retry_ns <= pt_now_ns())))
 		expired = PT_MOVE(tables);
 	if (!tables) {
 		tables = pt_tables_new();
@@ -214,7 +215,11 @@ static void fill_tables(struct pt_entry *entry, struct pt_binary *binary)
 		binary, needs_unwind_tables(objects->source) ? PT_INDEXER_FUNCTIONS_AND_UNWIND
 							     : PT_INDEXER_FUNCTIONS);
 
+	if (!objects->store)
+		pt_objects_make_room(objects, entry->witness.time_ns);
 	pt_tables_fill(objects, tables, &call, entry->path);
+	if (!objects->store && pt_index_count(&tables->index))
+		tables->used = calloc(pt_index_count(&tables->index), sizeof(*tables->used));
 	pthread_mutex_lock(&objects->lock);
 	tables->ready = true;
 	pthread_mutex_unlock(&objects->lock);
@@ -350,7 +355,8 @@ static void end_probe(struct pt_placement *placement)
 	struct pt_objects *objects = probe->objects;
 
 	/* With the file gone, the build ID is all that there is to go by. */
-	if (probe->tables == usual->tables || (!probe->tables && probe->claim.build_id.size)) {
+	if (probe->tables == usual->tables ||
+	    (!probe->tables && probe->claim.build_id.size && !usual->tables->retired)) {
 		if (probe->tables) {
 			usual->checked_ns = pt_max(usual->checked_ns, probe->checked_ns);
 			add_cgroup(usual, probe->witness.cgroup);
@@ -385,9 +391,12 @@ int pt_file_load(struct pt_placement *placement, const struct pt_witness *witnes
 	else if (!certain && !vouches_for(entry, witness))
 		return start_probe(placement, witness);
 
-	if (certain || !placement->object->problem)
+	entry = pt_entry_of(placement->object);
+	if (entry->object.problem && !certain)
+		placement->retry_ns = pt_now_ns() + PT_RETRY_NS;
+	else if (!entry->tables || pt_tables_pin(entry->objects, entry->tables))
 		placement->settled = true;
 	else
-		placement->retry_ns = pt_now_ns() + PT_RETRY_NS;
+		return start_probe(placement, witness);
 	return 0;
 }

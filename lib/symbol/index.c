@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/error.h"
 
@@ -68,6 +69,22 @@ void pt_index_clear(struct pt_index *index)
 	*index = (struct pt_index){ 0 };
 }
 
+size_t pt_index_bytes(const struct pt_index *index)
+{
+	return pt_round_up(index->mapping.size, sysconf(_SC_PAGESIZE));
+}
+
+size_t pt_index_count(const struct pt_index *index)
+{
+	return count_words(index, PT_INDEX_STARTS);
+}
+
+struct pt_function pt_index_function(const struct pt_index *index, size_t number)
+{
+	return (struct pt_function){ number, words(index, PT_INDEX_STARTS)[number],
+				     words(index, PT_INDEX_SIZES)[number] };
+}
+
 bool pt_index_find(const struct pt_index *index, uint64_t position, struct pt_function *ret)
 {
 	const uint32_t *starts = words(index, PT_INDEX_STARTS);
@@ -78,8 +95,8 @@ bool pt_index_find(const struct pt_index *index, uint64_t position, struct pt_fu
 	/* In this shape it compiles to no branch that depends on the data. */
 	for (; left > 1; left -= left / 2)
 		at += starts[at + left / 2] <= position ? left / 2 : 0;
-	*ret = (struct pt_function){ at, starts[at] };
-	return position - starts[at] < words(index, PT_INDEX_SIZES)[at];
+	*ret = pt_index_function(index, at);
+	return position - ret->start < ret->size;
 }
 
 bool pt_index_name(const struct pt_index *index, const struct pt_function *function,

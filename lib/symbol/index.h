@@ -51,11 +51,15 @@ struct pt_index {
 int pt_index_parse(const void *data, size_t size, struct pt_index *ret);
 int pt_index_map(int fd, size_t max_bytes, struct pt_index *ret);
 void pt_index_clear(struct pt_index *index);
+size_t pt_index_bytes(const struct pt_index *index); /* In whole pages. */
 
 struct pt_function {
 	size_t number;
-	uint32_t start;
+	uint32_t start, size;
 };
+
+size_t pt_index_count(const struct pt_index *index);
+struct pt_function pt_index_function(const struct pt_index *index, size_t number);
 
 bool pt_index_find(const struct pt_index *index, uint64_t position, struct pt_function *ret);
 

@@ -14,6 +14,7 @@
 #define MAX_RANGES 128
 #define REST_NS PT_NS_PER_S
 #define REST_FACTOR 20 /* A map that grows without end gets that small a share of a CPU. */
+#define BURST_NS (100 * PT_NS_PER_S) /* That share is taken over so long. */
 #define SETTLE_NS (250 * PT_NS_PER_MS)
 
 struct pt_jit {
@@ -28,7 +29,10 @@ struct pt_jit {
 
 	/* Under the registry's lock. */
 	LIST_ENTRY(pt_jit) link; /* Once it has been sampled. */
-	bool listed, reading, costly;
+	bool listed, reading;
+	uint64_t paid_ns; /* When the readings so far are within its share. */
+	size_t placements;
+	uint64_t unmapped_ns; /* When the last of them went. */
 	struct pt_witness witness;
 	PT_VEC(struct pt_jit_range) sampled; /* Sorted by start. */
 
@@ -108,8 +112,19 @@ int pt_jit_place(struct pt_objects *objects, const struct pt_sideband *mmap, uin
 		entry->object.identity = XXH3_64bits(numbers, sizeof(numbers));
 		entry->object.loaded = true;
 	}
+	pthread_mutex_lock(&objects->lock);
+	entry->jit->placements++;
+	pthread_mutex_unlock(&objects->lock);
 	*ret = entry;
 	return 0;
+}
+
+void pt_jit_unplace(struct pt_jit *jit)
+{
+	pthread_mutex_lock(&jit->objects->lock);
+	jit->placements--;
+	jit->unmapped_ns = pt_now_ns();
+	pthread_mutex_unlock(&jit->objects->lock);
 }
 
 static void set_map_bytes(struct pt_jit *jit, size_t before)
@@ -192,6 +207,23 @@ static bool read_live_piece(struct pt_jit *jit, const struct pt_witness *witness
 	return fd >= 0 && add_piece(jit, fd, 0);
 }
 
+/* Under the registry's lock. History has copied the names of its samples by then. */
+static bool is_over(const struct pt_jit *jit, uint64_t now_ns)
+{
+	return !jit->placements && jit->unmapped_ns + PT_MIN_IDLE_NS <= now_ns;
+}
+
+static void read_all(struct pt_jit *jit, const struct pt_witness *witness)
+{
+	const struct pt_store *store = jit->objects->store;
+	PT_AUTO_FD fd = store ? pt_store_open_jit_map(store, jit->pid) : -1;
+
+	for (size_t left = 2 * MAX_BACKLOG_BYTES / PT_JIT_PIECE_BYTES; left; left--)
+		if (store ? !add_piece(jit, fd, jit->map.read_bytes)
+			  : !read_live_piece(jit, witness))
+			break;
+}
+
 static void read_map(struct pt_job *job)
 {
 	struct pt_jit *jit = pt_container_of(job, struct pt_jit, job);
@@ -200,20 +232,25 @@ static void read_map(struct pt_job *job)
 
 	pthread_mutex_lock(&objects->lock);
 	struct pt_witness witness = jit->witness;
+	bool over = is_over(jit, pt_now_ns());
+	if (over) {
+		LIST_REMOVE(jit, link);
+		jit->listed = false;
+	}
 	pthread_mutex_unlock(&objects->lock);
 
-	PT_AUTO_FD fd = objects->store ? pt_store_open_jit_map(objects->store, jit->pid) : -1;
-	for (size_t left = 2 * MAX_BACKLOG_BYTES / PT_JIT_PIECE_BYTES; left; left--)
-		if (objects->store ? !add_piece(jit, fd, jit->map.read_bytes)
-				   : !read_live_piece(jit, &witness))
-			break;
+	if (over)
+		start_over(jit);
+	else
+		read_all(jit, &witness);
 
 	uint64_t rest_ns = REST_FACTOR * (pt_clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns);
+	uint64_t now_ns = pt_now_ns();
 
 	pthread_mutex_lock(&objects->lock);
 	jit->reading = false;
-	jit->costly = rest_ns > REST_NS;
-	jit->rested_ns = objects->store ? UINT64_MAX : pt_now_ns() + pt_max(rest_ns, REST_NS);
+	jit->paid_ns = pt_max(jit->paid_ns, now_ns - pt_min(now_ns, BURST_NS)) + rest_ns;
+	jit->rested_ns = objects->store ? UINT64_MAX : pt_max(jit->paid_ns, now_ns + REST_NS);
 	pthread_mutex_unlock(&objects->lock);
 	pt_jit_unref(jit);
 }
@@ -279,6 +316,11 @@ void pt_jit_sampled(const struct pt_placement *placement, const struct pt_witnes
 		pt_job_start(objects, &jit->job);
 }
 
+static bool is_behind(const struct pt_jit *jit, uint64_t now_ns)
+{
+	return jit->sampled_ns > jit->read_ns && jit->paid_ns <= now_ns;
+}
+
 /* Under the registry's lock. A reading that is overdue is stuck, and not worth another wait. */
 static bool is_being_read(const struct pt_objects *objects, uint64_t now_ns)
 {
@@ -301,8 +343,7 @@ void pt_objects_settle(struct pt_objects *objects)
 		return;
 	pthread_mutex_lock(&objects->lock);
 	LIST_FOREACH(jit, &objects->jits, link)
-		if (jit->sampled_ns > jit->read_ns &&
-		    (!jit->costly || jit->rested_ns <= began_ns) && claim_reading(jit))
+		if ((is_behind(jit, began_ns) || is_over(jit, began_ns)) && claim_reading(jit))
 			STAILQ_INSERT_TAIL(&due, &jit->job, link);
 	pthread_mutex_unlock(&objects->lock);
 

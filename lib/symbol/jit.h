@@ -6,6 +6,7 @@
 
 int pt_jit_place(struct pt_objects *objects, const struct pt_sideband *mmap, uint64_t image,
 		 struct pt_entry **ret);
+void pt_jit_unplace(struct pt_jit *jit);
 void pt_jit_sampled(const struct pt_placement *placement, const struct pt_witness *witness);
 
 /* Appends the function's name unless `name` is NULL. */

@@ -40,6 +40,17 @@ int pt_objects_place(struct pt_objects *objects, const struct pt_sideband *mmap,
 	return 0;
 }
 
+void pt_placement_clear(struct pt_placement *placement)
+{
+	struct pt_entry *entry = placement->object ? pt_entry_of(placement->object) : NULL;
+
+	if (entry && entry->tables && placement->settled)
+		pt_tables_unpin(entry->objects, entry->tables);
+	if (entry && entry->jit)
+		pt_jit_unplace(entry->jit);
+	pt_object_unref(PT_MOVE(placement->object));
+}
+
 int pt_objects_load(struct pt_objects *objects, struct pt_placement *placement,
 		    const struct pt_witness *witness)
 {
@@ -56,18 +67,13 @@ static bool look_up(struct pt_object *object, uint64_t offset, uint64_t *ret_sta
 		    struct pt_buf *name)
 {
 	const struct pt_entry *entry = pt_entry_of(object);
-	struct pt_function function;
 	uint64_t start;
 
 	if (!object->loaded || offset >= entry->size)
 		return false;
 	if (entry->tables) {
-		const struct pt_index *index = &entry->tables->index;
-
-		if (!pt_index_find(index, entry->base + offset, &function) ||
-		    (name && !pt_index_name(index, &function, name)))
+		if (!pt_tables_find(entry->tables, entry->base + offset, &start, name))
 			return false;
-		start = function.start;
 	} else if (entry->sole_name) {
 		if (name)
 			pt_buf_add_text(name, entry->sole_name);
@@ -88,6 +94,15 @@ bool pt_object_function_name(struct pt_object *object, uint64_t offset, struct p
 {
 	uint64_t start;
 	return look_up(object, offset, &start, out);
+}
+
+void pt_object_keep_name(struct pt_object *object, uint64_t offset)
+{
+	const struct pt_tables *tables = object->loaded ? pt_entry_of(object)->tables : NULL;
+	uint64_t start;
+
+	if (tables && tables->used)
+		look_up(object, offset, &start, NULL);
 }
 
 /* The kernel's is empty: its addresses are secret. */

@@ -68,6 +68,9 @@ struct pt_placement {
 int pt_objects_place(struct pt_objects *objects, const struct pt_sideband *mmap, uint64_t image,
 		     struct pt_placement *ret);
 
+/* Gives up such a placement, and its reference. */
+void pt_placement_clear(struct pt_placement *placement);
+
 /* Takes a KSYMBOL record or an MMAP record of the kernel. Returns 0 or -ENOMEM. */
 int pt_objects_track_kernel(struct pt_objects *objects, const struct pt_sideband *sideband);
 
@@ -112,6 +115,10 @@ bool pt_object_function_start(struct pt_object *object, uint64_t offset, uint64_
 
 /* Appends the demangled name of the function that holds `offset`, or returns false. */
 bool pt_object_function_name(struct pt_object *object, uint64_t offset, struct pt_buf *out);
+
+/* When room is short, an object that is no longer mapped keeps only the functions that were looked
+ * up, and those that this was called for. It costs nothing for a recording. */
+void pt_object_keep_name(struct pt_object *object, uint64_t offset);
 
 /* The ELF virtual address of a file offset. Returns false if it is not known. */
 bool pt_object_address(const struct pt_object *object, uint64_t offset, uint64_t *ret);

@@ -257,6 +257,7 @@ int pt_objects_new(const struct pt_objects_options *options, struct pt_objects *
 	pthread_mutex_init(&objects->lock, NULL);
 	pthread_cond_init(&objects->changed, NULL);
 	STAILQ_INIT(&objects->jobs);
+	TAILQ_INIT(&objects->idle);
 
 	objects->cancel_fd = eventfd(0, EFD_CLOEXEC);
 	if (objects->cancel_fd < 0)

@@ -11,6 +11,10 @@
 #define PT_IDS_A_PAGE 2048
 #define PT_RETRY_NS (300 * PT_NS_PER_S) /* For a file that gave no names. */
 
+/* What is no longer mapped stays whole for so long: its samples are still on their way, and a
+ * compiler will soon run again. */
+#define PT_MIN_IDLE_NS (30 * PT_NS_PER_S)
+
 struct pt_key {
 	uint64_t low, high;
 };
@@ -38,9 +42,16 @@ struct pt_tables {
 	struct pt_outline outline;
 	char *problem;
 	uint64_t retry_ns; /* Nonzero if the indexer failed. */
+	size_t bytes;	   /* Counted against the limit. */
+	atomic_bool *used; /* For each function, whether it was looked up. Live only. */
+	_Atomic(struct pt_remnant *) remnant; /* It stands in for the index. */
 	/* Under the lock. */
 	bool ready;
+	atomic_bool retired;
 	SLIST_HEAD(, pt_entry) waiters;
+	size_t pins;		/* Placements that are settled on them. */
+	uint64_t idle_since_ns; /* Nonzero while they are in the list. */
+	TAILQ_ENTRY(pt_tables) idle_link;
 };
 
 /* An object, with the registry's part of it. */
@@ -91,6 +102,7 @@ struct pt_objects {
 	STAILQ_HEAD(, pt_job) jobs;
 	unsigned workers;
 	LIST_HEAD(, pt_jit) jits;
+	TAILQ_HEAD(, pt_tables) idle; /* Those that have lost their last pin, oldest first. */
 };
 
 static inline struct pt_entry *pt_entry_of(const struct pt_object *object)
@@ -141,6 +153,18 @@ int pt_objects_index(struct pt_objects *objects, struct pt_indexer_call *call, s
 /* Fills in the index or the problem. `what` is for the log. */
 void pt_tables_fill(struct pt_objects *objects, struct pt_tables *tables,
 		    struct pt_indexer_call *call, const char *what);
+
+/* symbol/retire.c */
+
+/* `name` may be NULL; otherwise only a function that has one counts. */
+bool pt_tables_find(struct pt_tables *tables, uint64_t position, uint64_t *ret_start,
+		    struct pt_buf *name);
+/* Keeps them whole until they are unpinned. Returns false if it is too late for that. */
+bool pt_tables_pin(struct pt_objects *objects, struct pt_tables *tables);
+void pt_tables_unpin(struct pt_objects *objects, struct pt_tables *tables);
+void pt_tables_unlist(struct pt_objects *objects, struct pt_tables *tables);
+void pt_objects_make_room(struct pt_objects *objects, uint64_t now_ns);
+void pt_remnant_free(struct pt_remnant *remnant);
 
 /* symbol/file.c */
 

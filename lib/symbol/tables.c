@@ -1,6 +1,4 @@
 /* Indexes, counted against the memory limit. */
-#include <unistd.h>
-
 #include "base/clock.h"
 #include "base/log.h"
 #include "symbol/registry.h"
@@ -9,11 +7,6 @@
 #define MAX_INDEX_BYTES (512 * PT_MIB)
 
 static char no_memory[] = "out of memory";
-
-static size_t index_bytes(const struct pt_index *index)
-{
-	return pt_round_up(index->mapping.size, sysconf(_SC_PAGESIZE));
-}
 
 struct pt_tables *pt_tables_new(void)
 {
@@ -28,7 +21,10 @@ void pt_tables_unref(struct pt_objects *objects, struct pt_tables *tables)
 {
 	if (!tables || !pt_shared_release(objects, &tables->shared))
 		return;
-	objects->table_bytes -= index_bytes(&tables->index);
+	pt_tables_unlist(objects, tables);
+	objects->table_bytes -= tables->bytes;
+	pt_remnant_free(tables->remnant);
+	free(tables->used);
 	pt_index_clear(&tables->index);
 	if (tables->problem != no_memory)
 		free(tables->problem);
@@ -46,14 +42,16 @@ int pt_objects_index(struct pt_objects *objects, struct pt_indexer_call *call, s
 }
 
 /* Another index may have taken the room since the indexer started. */
-static int charge(struct pt_objects *objects, struct pt_index *index, struct pt_error *err)
+static int charge(struct pt_objects *objects, struct pt_tables *tables, struct pt_error *err)
 {
-	size_t bytes = index_bytes(index);
+	size_t bytes = pt_index_bytes(&tables->index);
 
-	if (atomic_fetch_add(&objects->table_bytes, bytes) + bytes <= objects->memory_bytes)
+	if (atomic_fetch_add(&objects->table_bytes, bytes) + bytes <= objects->memory_bytes) {
+		tables->bytes = bytes;
 		return 0;
+	}
 	objects->table_bytes -= bytes;
-	pt_index_clear(index);
+	pt_index_clear(&tables->index);
 	return pt_fail(err, -EFBIG, "its tables do not fit; raise the memory setting");
 }
 
@@ -62,10 +60,11 @@ void pt_tables_fill(struct pt_objects *objects, struct pt_tables *tables,
 {
 	struct pt_error err;
 
-	call->request.max_bytes = pt_min(pt_objects_room(objects), MAX_INDEX_BYTES);
+	/* Never all the room, so that a few huge files leave some for the many small ones. */
+	call->request.max_bytes = pt_min(pt_objects_room(objects) / 4 * 3, MAX_INDEX_BYTES);
 	int r = pt_objects_index(objects, call, &tables->index, &err);
 	if (r >= 0)
-		r = charge(objects, &tables->index, &err);
+		r = charge(objects, tables, &err);
 	if (r >= 0)
 		return;
 

@@ -106,11 +106,11 @@ static Dwarf_Word number_of(Dwarf_Die *die, unsigned name, Dwarf_Word otherwise)
 	return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : otherwise;
 }
 
-static void write_line(struct pt_buf *out, const struct question *question, Dwarf_Die *scope,
+static void write_line(struct pt_buf *out, struct question *question, Dwarf_Die *scope,
 		       const char *file, uint32_t line)
 {
 	const struct pt_index_line head = { question->number, line };
-	const char *name = NULL;
+	const char *name = NULL, *folder = text_of(&question->unit, DW_AT_comp_dir);
 
 	if (scope)
 		name = text_of(scope, DW_AT_linkage_name)
@@ -119,6 +119,8 @@ static void write_line(struct pt_buf *out, const struct question *question, Dwar
 	pt_buf_add(out, &head, sizeof(head));
 	pt_demangle(name ? name : "", out);
 	pt_buf_add_char(out, '\0');
+	if (file && *file != '/' && folder && *folder == '/')
+		pt_buf_printf(out, "%s/", folder);
 	pt_buf_add_text(out, file ? file : "");
 	pt_buf_add_char(out, '\0');
 }

@@ -134,11 +134,11 @@ static const char *name_at(struct pt_object *object, uint64_t offset)
 	return text;
 }
 
-static uint64_t offset_of_serve(const struct rig *rig)
+static uint64_t offset_of(const struct rig *rig, const void *function)
 {
 	extern const char __ehdr_start[];
 	uint64_t address =
-		(uintptr_t)serve - (uintptr_t)__ehdr_start + rig->outline.segments[0].address;
+		(uintptr_t)function - (uintptr_t)__ehdr_start + rig->outline.segments[0].address;
 	uint64_t offset = 0;
 
 	assert_true(pt_outline_offset(&rig->outline, address, &offset));
@@ -163,11 +163,11 @@ static void test_tables_are_shared_and_freed(void **state)
 	assert_true(a.object->identity == b.object->identity);
 	assert_ptr_equal(pt_objects_at(rig.objects, b.object->id), b.object);
 
-	pt_object_unref(a.object);
-	assert_string_equal(name_at(b.object, offset_of_serve(&rig) + 5), "serve");
-	assert_true(pt_object_function_start(b.object, offset_of_serve(&rig) + 5, &start));
-	assert_int_equal(start, offset_of_serve(&rig));
-	pt_object_unref(b.object);
+	pt_placement_clear(&a);
+	assert_string_equal(name_at(b.object, offset_of(&rig, serve) + 5), "serve");
+	assert_true(pt_object_function_start(b.object, offset_of(&rig, serve) + 5, &start));
+	assert_int_equal(start, offset_of(&rig, serve));
+	pt_placement_clear(&b);
 	eventually(pt_objects_bytes(rig.objects) == empty);
 }
 
@@ -200,8 +200,8 @@ static void test_which_mappings_are_checked(void **state)
 		load(&rig, &b, cases[i].mapped_later ? pt_now_ns() : before_ns, cases[i].cgroup);
 		check_row(cases[i].name, rig.opens == 1U + cases[i].checked);
 		check_row(cases[i].name, a.object == b.object && b.settled);
-		pt_object_unref(a.object);
-		pt_object_unref(b.object);
+		pt_placement_clear(&a);
+		pt_placement_clear(&b);
 	}
 }
 
@@ -214,14 +214,50 @@ static void test_tables_that_do_not_fit(void **state)
 
 	load(&rig, &placement, pt_now_ns(), 1);
 	assert_non_null(strstr(placement.object->problem, "raise the memory setting"));
-	assert_string_equal(name_at(placement.object, offset_of_serve(&rig)), "-");
+	assert_string_equal(name_at(placement.object, offset_of(&rig, serve)), "-");
 
 	/* It is tried again, but not soon. */
 	struct pt_witness witness = { getpid(), getpid(), 1, 0, pt_now_ns() };
 	assert_int_equal(pt_objects_load(rig.objects, &placement, &witness), 0);
 	witness.time_ns += 3600 * PT_NS_PER_S;
 	assert_int_equal(pt_objects_load(rig.objects, &placement, &witness), -EAGAIN);
-	pt_object_unref(placement.object);
+	pt_placement_clear(&placement);
+}
+
+static void test_what_no_longer_runs_makes_room(void **state)
+{
+	struct pt_witness later = { getpid(), getpid(), 1, 0, pt_now_ns() + 3600 * PT_NS_PER_S };
+	const struct pt_sideband mmap = { .mmap = { UINT64_C(1) << 40, 4096, .path = "[vdso]" } };
+	struct pt_placement placement, vdso;
+	PT_SCOPED(rig) rig;
+
+	rig_start(&rig, 0);
+	placement = place(&rig, rig.path, true);
+	load(&rig, &placement, 0, 1);
+	size_t whole = pt_objects_bytes(rig.objects);
+	pt_placement_clear(&placement);
+	rig_clear(&rig);
+
+	rig_start(&rig, 2 * whole);
+	placement = place(&rig, rig.path, true);
+	load(&rig, &placement, 0, 1);
+	struct pt_object *old = pt_object_ref(placement.object);
+	pt_object_keep_name(old, offset_of(&rig, serve));
+	pt_placement_clear(&placement);
+
+	assert_int_equal(pt_objects_place(rig.objects, &mmap, 1, &vdso), 0);
+	eventually(pt_objects_load(rig.objects, &vdso, &later) == 0);
+	assert_true(pt_objects_bytes(rig.objects) < whole / 2);
+	assert_string_equal(name_at(old, offset_of(&rig, serve) + 1), "serve");
+	assert_string_equal(name_at(old, offset_of(&rig, name_at)), "-");
+
+	placement = place(&rig, rig.path, true);
+	load(&rig, &placement, 0, 1);
+	assert_string_equal(name_at(placement.object, offset_of(&rig, name_at)), "name_at");
+	assert_true(placement.object->identity == old->identity);
+	pt_placement_clear(&placement);
+	pt_placement_clear(&vdso);
+	pt_object_unref(old);
 }
 
 static void test_a_hung_file_delays_no_other(void **state)
@@ -235,10 +271,10 @@ static void test_a_hung_file_delays_no_other(void **state)
 	assert_int_equal(pt_objects_load(rig.objects, &hung, &witness), -EAGAIN);
 	eventually(rig.opens == 1);
 	load(&rig, &fine, 0, 1);
-	assert_string_equal(name_at(fine.object, offset_of_serve(&rig)), "serve");
+	assert_string_equal(name_at(fine.object, offset_of(&rig, serve)), "serve");
 	assert_false(hung.object->loaded);
-	pt_object_unref(hung.object);
-	pt_object_unref(fine.object);
+	pt_placement_clear(&hung);
+	pt_placement_clear(&fine);
 }
 
 static const char *kernel_name(struct rig *rig, uint64_t address, uint64_t time_ns)
@@ -329,7 +365,7 @@ static void test_descriptors_in_transit_do_not_matter(void **state)
 	struct pt_placement placement = place(&rig, rig.path, true);
 	load(&rig, &placement, 0, 1);
 	assert_null(placement.object->problem);
-	pt_object_unref(placement.object);
+	pt_placement_clear(&placement);
 	for (size_t i = 0; i < PT_COUNT(parcels); i++)
 		close(parcels[i]);
 }
@@ -388,6 +424,7 @@ int main(void)
 		cmocka_unit_test(test_tables_are_shared_and_freed),
 		cmocka_unit_test(test_which_mappings_are_checked),
 		cmocka_unit_test(test_tables_that_do_not_fit),
+		cmocka_unit_test(test_what_no_longer_runs_makes_room),
 		cmocka_unit_test(test_a_hung_file_delays_no_other),
 		cmocka_unit_test(test_a_module_takes_the_place_of_another),
 		cmocka_unit_test(test_bpf_programs_come_and_go),
