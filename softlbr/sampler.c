@@ -8,6 +8,8 @@
 #include "base/table.h"
 
 #define MAX_TICKS 256
+#define MAX_PROCESSES 1024
+#define MAX_THREADS 65536
 #define MAX_BATCH_NS (5 * PT_NS_PER_MS)
 #define YOUNG_CHILD_NS PT_NS_PER_S
 
@@ -104,7 +106,7 @@ static void on_sideband(struct pt_watch_sink *sink, const struct pt_sideband *re
 	case PERF_RECORD_EXIT:
 		if (thread)
 			pt_table_remove(&sampler->threads, thread);
-		if (process && (record->tid == record->pid || record->tid == process->maps.tid))
+		if (process && record->tid == record->pid)
 			forget_process(sampler, process);
 		break;
 	case PERF_RECORD_LOST:
@@ -290,6 +292,8 @@ int pt_sampler_work(struct pt_sampler *sampler, struct pt_error *err)
 {
 	uint64_t deadline_ns = pt_now_ns() + MAX_BATCH_NS;
 
+	if (sampler->processes.count > MAX_PROCESSES || sampler->threads.count > MAX_THREADS)
+		forget_all(sampler);
 	pt_watch_drain(sampler->watch, &sampler->sink);
 
 	struct ticks batch = sampler->due;

@@ -11,7 +11,7 @@ enum pt_stop_result {
 	PT_STOP_MISSED, /* It slept, ended, or took a signal of its own first. */
 	PT_STOP_TRACED,
 	PT_STOP_DENIED,
-	PT_STOP_NO_SIGNAL, /* It catches or blocks each one that could stop it. */
+	PT_STOP_NO_SIGNAL, /* It catches, blocks or awaits each one that could stop it. */
 	PT_STOP_NOT_64_BIT,
 	PT_STOP_RESULTS,
 };

@@ -168,8 +168,8 @@ def test_the_manual_leads_from_a_service_to_rebuilt_binaries(tmp_path):
     shutil.copy(rig.WORKLOADS / "calculator.c", tmp_path / "myservice.c")
 
     def shell(commands, socket=""):
-        return branches.tool("sh", "-ec", f"PATH={rig.BUILD}:$PATH\nexport PERFTAP_SOCKET={socket}\n"
-                             + commands, cwd=tmp_path)
+        setup = f"export PATH={rig.BUILD}:$PATH PERFTAP_SOCKET={socket}\n"
+        return branches.tool("sh", "-ec", setup + commands, cwd=tmp_path)
 
     shell(build)
     with branches.fed_daemon(tmp_path) as daemon, branches.unit() as (name, folder):

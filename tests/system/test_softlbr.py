@@ -244,6 +244,17 @@ def test_a_hundred_kills_change_nothing(workload, undisturbed):
     assert while_traced
 
 
+def test_the_file_of_a_killed_recorder_can_be_read(known, tmp_path):
+    data = tmp_path / "perf.data"
+    with branches.started(known) as target:
+        with Softlbr("-p", target.pid, "-o", data, "--overhead", "50%",
+                     status=-signal.SIGKILL) as softlbr:
+            rig.wait_for(lambda: data.exists() and data.stat().st_size > 50_000)
+            softlbr.process.kill()
+    rows = rig.perftap_json("report", "-i", data, "--view", "calls")["rows"]
+    assert [row["callee"] for row in rows] == ["often", "seldom"]
+
+
 def test_job_control_works(known):
     with branches.started(known) as target:
         with Softlbr("-p", target.pid, "-o", "-", "--overhead", "100%") as softlbr:
@@ -269,7 +280,7 @@ def test_a_thread_that_catches_the_signals_is_left_alone(known, tmp_path):
         done = rig.run("perftap-softlbr", "-p", target.pid, "-o", tmp_path / "perf.data",
                        "--overhead", "100%", "--duration", "500ms", status=1)
         assert target.poll() is None
-    assert "catches or blocks" in done.stderr and "no branches were recorded" in done.stderr
+    assert "no signal to spare" in done.stderr and "no branches were recorded" in done.stderr
 
 
 def test_a_command_keeps_its_output_status_and_signals(tmp_path):
@@ -349,7 +360,7 @@ def test_live_branches_reach_a_subscriber_across_a_restart(known, tmp_path):
             stack.enter_context(Softlbr("-p", target.pid, "--feed", tmp_path / "feed",
                                         "--overhead", "30%"))
             calls = count_calls(daemon, target, 5000)
-            assert calls["often"] / (calls["often"] + calls["seldom"]) == pytest.approx(0.9, abs=0.03)
+            assert 0.87 <= calls["often"] / (calls["often"] + calls["seldom"]) <= 0.93
             assert daemon.event("softlbr")["emulated"]
         with branches.fed_daemon(tmp_path) as daemon:
             assert count_calls(daemon, target, 1)

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -38,6 +39,7 @@ static uint64_t work(uint64_t hash)
 		if (hash & 256)
 			real = real * 0.999 + (double)(hash & 15);
 	}
+	sched_yield(); /* A stop has to wait for its thread's next turn on a CPU. */
 	return hash + (uint64_t)real;
 }
 
