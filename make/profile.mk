@@ -67,3 +67,4 @@ check_DATA += tests/tools/perftap-indexer
 CLEANFILES += tests/tools/perftap-indexer
 tests/tools/perftap-indexer: perftap-indexer$(EXEEXT)
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && ln -sf ../../perftap-indexer $@
+EXTRA_DIST += docs/api.md docs/architecture.md

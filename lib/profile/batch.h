@@ -48,11 +48,11 @@ struct pt_branch_count {
 	uint64_t count, mispredicted, cycles, run_cycles;
 };
 
-struct pt_id {
+struct pt_member {
 	uint32_t key;
 };
 
-typedef PT_TABLE(struct pt_id) pt_id_set;
+typedef PT_TABLE(struct pt_member) pt_id_set;
 
 /* The source and the reader at one moment. */
 struct pt_report {

@@ -102,7 +102,7 @@ static int take_census(struct pt_collector *c, struct pt_batch *batch)
 		return 0;
 
 	for (size_t i = c->sampled.count; i-- > 0;) {
-		struct pt_id *id = &c->sampled.items[i];
+		struct pt_member *id = &c->sampled.items[i];
 
 		if (!pt_tasks_alive(c->counting.tasks, id->key))
 			pt_table_remove(&c->sampled, id);

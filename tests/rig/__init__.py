@@ -103,7 +103,8 @@ class Daemon:
     def __exit__(self, kind, *_):
         with self.folder:
             status = self.stop()
-            print(self.log)
+            if kind or "PYTEST_CURRENT_TEST" in os.environ:
+                print(self.log)
             check_sanitizers(self.log)
             assert kind or status == 0, self.log
 
