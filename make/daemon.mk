@@ -34,3 +34,9 @@ EXTRA_DIST += systemd/perftap.service.in
 
 systemd/%.service: systemd/%.service.in Makefile
 	$(AM_V_GEN)$(MKDIR_P) systemd && $(SED) 's|[@]bindir@|$(bindir)|g' $< >$@
+
+EXTRA_DIST += docs/operations.md docs/security.md \
+	tests/rig/container.py tests/rig/debian.py tests/rig/serving.py \
+	tests/system/test_clients.py tests/system/test_daemon.py tests/system/test_package.py \
+	tests/system/test_streams.py tests/vm/packages.txt tests/vm/test_debian_kernel.py \
+	tests/workloads/wander.c
