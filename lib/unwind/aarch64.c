@@ -9,6 +9,7 @@
 
 const struct pt_machine pt_machine_aarch64 = {
 	.registers = PT_CFI_REGISTERS_AARCH64,
+	.link = 30,
 	.pc = 32,
 	.sample_bits = IN_ORDER,
 	.signal_offset = 128 + 176 + 8, /* A siginfo_t, a ucontext_t's head, the fault address. */

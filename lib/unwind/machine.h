@@ -11,7 +11,8 @@
 
 struct pt_machine {
 	struct pt_cfi_registers registers;
-	uint8_t pc;				       /* Also the highest number. */
+	uint8_t link; /* Where a call leaves the return address, or past `pc` if on the stack. */
+	uint8_t pc;   /* Also the highest number. */
 	uint8_t sample_bits[PT_MACHINE_MAX_REGISTERS]; /* Of sample_regs_user. */
 	/* The kernel's signal frame holds the registers from this offset on, in these words. */
 	uint16_t signal_offset;

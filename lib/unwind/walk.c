@@ -132,7 +132,9 @@ PT_INLINE bool step_by_rule(struct walk *walk, const struct pt_cfi_rule *rule)
 	if (cfa == UNKNOWN || (walk->sp != UNKNOWN && cfa < walk->sp + !walk->interrupted))
 		return false;
 
-	uint64_t pc = recover(walk, rule, PT_CFI_RETURN, cfa, UNKNOWN);
+	uint64_t link =
+		walk->interrupted ? interrupted_register(walk, walk->machine->link) : UNKNOWN;
+	uint64_t pc = recover(walk, rule, PT_CFI_RETURN, cfa, link);
 	if (pc == UNKNOWN)
 		return false;
 

@@ -15,11 +15,7 @@ KEEP static void leaf(volatile char *byte)
 
 KEEP static void large_frame(void)
 {
-#if defined(__clang__) && defined(__aarch64__)
-	char bytes[400]; /* A larger frame takes two steps, and it writes no rule between them. */
-#else
 	char bytes[4000];
-#endif
 
 	leaf(bytes + sink);
 }
