@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -110,8 +111,9 @@ class Machine:
                      ["samples"], "the kernel's functions to be named")
         self.sh("systemctl stop zeroes")
 
-    def capabilities(self):
-        """For each of the service's programs, its permitted capabilities."""
-        lines = self.sh("for pid in $(pgrep -u perftap); do "
-                        "echo $(awk '/^(Name|CapPrm):/ { print $2 }' /proc/$pid/status); done")
-        return {name: int(bits, 16) for name, bits in map(str.split, lines.splitlines())}
+    def check_capabilities(self):
+        """Only the opener has any. An indexer may end while we look."""
+        text = self.sh("for pid in $(pgrep -u perftap); do cat /proc/$pid/status; done", None)
+        held = re.findall(r"^Name:\s+(\S+).*?^CapPrm:\s+(\w+)", text, re.M | re.S)
+        assert "perftapd" in dict(held)
+        assert [name for name, bits in held if int(bits, 16)] == ["perftap-opener"]

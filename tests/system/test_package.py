@@ -102,8 +102,7 @@ def test_installing_starts_profiling(service):
 
 
 def test_only_the_opener_holds_capabilities(service):
-    held = service.capabilities()
-    assert held.pop("perftap-opener") and "perftapd" in held and not any(held.values())
+    service.check_capabilities()
 
 
 def test_the_unit_is_locked_down(service):

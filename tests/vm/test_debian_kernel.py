@@ -78,8 +78,7 @@ def test_it_profiles_out_of_the_box(guest):
     assert guest.sh("cat /proc/sys/kernel/perf_event_paranoid") == "3\n"
     guest.await_busy_stacks()
     guest.await_kernel_names()
-    held = guest.capabilities()
-    assert held.pop("perftap-opener") and not any(held.values())
+    guest.check_capabilities()
 
 
 def test_a_cpu_is_sampled_again_when_it_returns(guest):
