@@ -158,6 +158,54 @@ def test_a_container_with_its_own_file_at_that_path(daemon, build, tmp_path, fla
         assert hottest(daemon, brief, object="brief") == "brief"
 
 
+@both_claims
+def test_a_brief_program_in_a_container_that_was_never_sampled(root, build, tmp_path, flag):
+    for name in "lower", "upper", "work", "merged":
+        (tmp_path / name).mkdir()
+    build("alpha", flag, to="lower/program")
+    mounts = sh("findmnt", "-nt", "cgroup2", "-o", "TARGET").split()
+    cgroup = pathlib.Path(mounts[0]) / f"perftap-names-{os.getpid()}"
+    inside = ["sh", "-c", 'echo $$ >"$0"/cgroup.procs && exec "$@"', cgroup]
+    script = ("mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work none merged && "
+              "echo && exec sleep infinity")
+    cgroup.mkdir()
+    try:
+        with rig.running(*inside, "unshare", "-m", "sh", "-c", script, cwd=tmp_path,
+                         stdout=subprocess.PIPE) as init:
+            assert init.stdout.readline()
+            with start() as daemon:
+                with paused(daemon):
+                    process = run_briefly(*inside, "nsenter", "-m", "-t", init.pid,
+                                          tmp_path / "merged/program")
+                assert hottest(daemon, process) == "alpha"
+    finally:
+        cgroup.rmdir()
+
+
+def opener_waits_for_fuse(daemon):
+    places = sh("ps", "-L", "-o", "comm=,wchan:40=", "--ppid", daemon.process.pid)
+    return re.search("fuse|request_wait_answer", places)
+
+
+def test_a_file_system_that_hangs(daemon, build, tmp_path):
+    for name in "real", "fuse":
+        (tmp_path / name).mkdir()
+    build("alpha", to="real/program")
+    # Attributes are never cached, so every look at the file has to ask bindfs.
+    with rig.running("unshare", "-m", "bindfs", "-f", "-o", "attr_timeout=0", tmp_path / "real",
+                     tmp_path / "fuse") as server, contextlib.ExitStack() as stack:
+        rig.wait_for(pathlib.Path(f"/proc/{server.pid}/root/{tmp_path}/fuse/program").exists)
+        with paused(daemon):
+            stuck = stack.enter_context(rig.running("nsenter", "-m", "-t", server.pid,
+                                                    tmp_path / "fuse/program"))
+            wait_until_spinning(stuck)
+            server.send_signal(signal.SIGSTOP)
+            stack.callback(server.kill)
+        rig.wait_for(lambda: opener_waits_for_fuse(daemon))
+        assert hottest(daemon, run_briefly(build("beta"))) == "beta"
+        assert daemon.stop() == 0
+
+
 @pytest.mark.parametrize("linker", ["bfd", "lld", "mold"])
 def test_linkers_and_their_plt_entries(daemon, build, workload, linker):
     flag = f"-fuse-ld={linker}"
@@ -472,3 +520,19 @@ def test_a_recording_is_named_only_from_its_own_kernel(root, tmp_path):
     data.write_bytes(data.read_bytes().replace(running, running[::-1]))
     names = report(tmp_path, "--object", "[kernel]", cache="cache")
     assert names and all(name.startswith("[kernel]") for name in names), names
+
+    (tmp_path / "vmlinux.s").write_text(".globl _text\n_text: .type everything, @function\n"
+                                        "everything: nop\n.size everything, 1 << 30\n")
+    sh("gcc", "-nostdlib", "-static", f"-Wl,-e_text,--build-id=0x{running[::-1].hex()}",
+       "-o", tmp_path / "vmlinux", tmp_path / "vmlinux.s")
+    assert report(tmp_path, "--symbols", tmp_path / "vmlinux")[0].startswith("everything")
+
+
+@pytest.mark.parametrize("target", ["aarch64-linux-gnu", "i686-linux-gnu"])
+def test_a_library_of_another_architecture(tmp_path, target):
+    (tmp_path / "lib.c").write_text("int far(int); int near(int n) { return far(n) * far(n + 1); }")
+    sh("clang", f"--target={target}", "-shared", "-fPIC", "-nostdlib", "-fuse-ld=lld",
+       "-Wl,--build-id", "-o", tmp_path / "lib.so", tmp_path / "lib.c")
+    rig.run("tests/tools/synth", "--samples=10", "--elf", tmp_path / "lib.so",
+            tmp_path / "perf.data")
+    assert report(tmp_path) == ["near"]
