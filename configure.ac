@@ -48,10 +48,9 @@ AC_CANONICAL_HOST
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
 
 AC_ARG_ENABLE([softlbr],
-	[AS_HELP_STRING([--disable-softlbr], [leave out perftap-softlbr, which links GPL code])])
+	[AS_HELP_STRING([--disable-softlbr], [leave out perftap-softlbr])])
 AS_IF([test "$enable_softlbr" != no && test "$host_cpu" = x86_64],
-	[PT_NEED([UNICORN], [unicorn >= 2])
-	 PT_NEED_LIB([Zydis], [ZydisDecoderDecodeFull])])
+	[PT_NEED_LIB([Zydis], [ZydisDecoderDecodeFull])])
 AM_CONDITIONAL([SOFTLBR], [test "$enable_softlbr" != no])
 
 AC_ARG_ENABLE([sanitizers],

@@ -80,7 +80,12 @@ uint32_t pt_dictionary_location(struct pt_dictionary *dict, pt_frame frame)
 
 	if (object->kind == PT_OBJECT_ANON)
 		return add_jit_location(dict, object, frame);
-	return add_location(dict, &(struct pt_location_key){ .frame = frame });
+
+	size_t known = dict->locations.count;
+	uint32_t id = add_location(dict, &(struct pt_location_key){ .frame = frame });
+	if (id > known)
+		pt_object_keep_name(object, pt_frame_offset(frame));
+	return id;
 }
 
 uint32_t pt_dictionary_coarsen(struct pt_dictionary *dict, uint32_t id)

@@ -196,6 +196,11 @@ static int add_stacks(struct pt_dictionary *dict, const struct pt_batch *batch, 
 	return 0;
 }
 
+static void keep_name(const struct pt_dictionary *dict, pt_frame frame)
+{
+	pt_object_keep_name(pt_dictionary_object(dict, frame), pt_frame_offset(frame));
+}
+
 static int add_rows(struct pt_history *history, const struct pt_batch *batch)
 {
 	struct pt_dictionary *dict = &history->dict;
@@ -233,6 +238,8 @@ static int add_rows(struct pt_history *history, const struct pt_batch *batch)
 
 		row.key.who = target->context;
 		pt_span_add_branch(target->branches, &row);
+		keep_name(dict, row.key.from);
+		keep_name(dict, row.key.to);
 	}
 	return 0;
 }

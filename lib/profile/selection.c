@@ -162,6 +162,17 @@ static struct kin *kin_of(struct kinship *kinship, const struct pt_object *objec
 	return pt_table_put(&kinship->kin, &key);
 }
 
+/* Anyone can forge a build ID, so root's file speaks for a build if it can. */
+static int trust(const struct pt_object *object)
+{
+	return object->loaded && !object->problem ? 1 + object->by_root : 0;
+}
+
+static bool stands_before(const struct pt_known_object *a, const struct pt_known_object *b)
+{
+	return (trust(b->object) - trust(a->object) ?: pt_compare(a->arrival, b->arrival)) < 0;
+}
+
 /* A build is one object under all its paths, so a filter that names one of them takes them all. */
 static int judge_objects(struct pt_selection *selection)
 {
@@ -174,7 +185,7 @@ static int judge_objects(struct pt_selection *selection)
 			struct kin *kin = kin_of(&kinship, known[id].object, by_owner);
 			if (!kin)
 				return -ENOMEM;
-			if (!kin->first || known[id].arrival < known[kin->first].arrival)
+			if (!kin->first || stands_before(&known[id], &known[kin->first]))
 				kin->first = id;
 			if (!by_owner && !kin->passes)
 				kin->passes = object_passes(selection, known[id].object);

@@ -13,8 +13,8 @@ struct pt_group {
 };
 
 struct pt_object_choice {
-	uint32_t same;	/* The first object seen with its identity. */
-	uint32_t shown; /* The first with its owner. */
+	uint32_t same;	/* The object that stands for all with its identity, */
+	uint32_t shown; /* and for all with its owner. */
 	bool passes;
 };
 

@@ -12,7 +12,8 @@ SECONDS = 3
 
 
 def ours(launch, folder):
-    with rig.Daemon("-e", "cpu-clock/freq=997,call-graph=auto/") as daemon, launch(folder) as process:
+    with rig.Daemon("-e", "cpu-clock/freq=997,call-graph=auto/") as daemon, \
+            launch(folder) as process:
         time.sleep(SECONDS)
         daemon.settle()
         return programs.whole_share(daemon.profile(pid=process.pid, view="stacks", limit=0)["rows"])

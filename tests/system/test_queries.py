@@ -1,4 +1,4 @@
-"""Every query key, alone and combined, on profiles and on streams, against one made-up recording."""
+"""Every query key, alone and combined, on profiles and on streams, against made-up recordings."""
 
 import collections
 import gzip
@@ -8,6 +8,7 @@ import json
 import pytest
 
 import rig
+from rig import branches as branch_rig
 
 SAMPLES = 3000
 PIDS = [1000, 1001, 1002]
@@ -63,7 +64,7 @@ def test_functions_follow_from_stacks(stacks):
     ("functions", "weight", "weight"), ("functions", "total", "total_weight"),
     ("stacks", "count", "samples"), ("branches", "count", "count"),
     ("branches", "mispredicted", "mispredicted"), ("branches", "cycles", "cycles"),
-    ("blocks", "cycles", "cycles"), ("calls", "count", "count"),
+    ("blocks", "cycles", "cycles"),
 ])
 def test_a_limit_keeps_the_first_rows_and_other_has_the_rest(stacks, branches, view, sort, key):
     daemon, amount = (stacks, "samples") if view in ("functions", "stacks") else (branches, "count")
@@ -165,6 +166,17 @@ def test_a_taken_share_is_of_the_blocks_that_reach_the_branch(branches):
         taken = sum(count for _, end, count in blocks if end == at)
         reached = sum(count for start, end, count in blocks if start <= at <= end)
         assert row["taken_share"] == pytest.approx(taken / reached, abs=1e-4)
+
+
+def test_calls_join_the_functions_at_both_ends(workload, tmp_path):
+    data = tmp_path / "perf.data"
+    with branch_rig.started(workload("known_branches.c", "-pthread"), "skewed") as target:
+        rig.run("perftap-softlbr", "-p", target.pid, "-o", data, "--duration", "1s",
+                "--overhead", "50%")
+    reply = rig.perftap_json("report", "-i", data, "--view", "calls")
+    assert [(row["caller"], row["callee"]) for row in reply["rows"]] == [
+        ("skewed", "often"), ("skewed", "seldom")]
+    assert sum(row["count"] for row in reply["rows"]) == reply["count"]
 
 
 def test_inline_adds_lines_to_every_view(stacks, branches):
