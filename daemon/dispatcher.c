@@ -171,13 +171,13 @@ static void start_round(struct pt_dispatcher *dispatcher)
 
 static void start_job(struct pt_dispatcher *dispatcher, struct queue *queue)
 {
-	struct ticket *leader = first(queue);
+	struct ticket *leader = first(queue), *next = leader;
 
-	for (struct ticket *next = leader; next && compare_tickets(&leader, &next) == 0;
-	     next = first(queue)) {
+	do {
 		next->generation = dispatcher->generation;
 		move(next, &dispatcher->running);
-	}
+		next = first(queue);
+	} while (next && compare_tickets(&leader, &next) == 0);
 	dispatcher->leader = leader;
 	dispatcher->job_is_last = dispatcher->news.ended;
 	dispatcher->job = (struct pt_job){
