@@ -5,6 +5,8 @@
 
 #include "base/table.h"
 
+#define MAX_COMPARED_PIECES 64 /* A mapping that joins more simply replaces them. */
+
 struct pt_space_node {
 	struct pt_piece piece;
 	struct pt_space_node *left, *right;
@@ -15,7 +17,7 @@ static void mapping_unref(struct pt_spaces *spaces, struct pt_mapping *mapping)
 {
 	if (--mapping->refs)
 		return;
-	pt_object_unref(mapping->placement.object);
+	pt_placement_clear(&mapping->placement);
 	spaces->bytes -= sizeof(*mapping);
 	free(mapping);
 }
@@ -186,6 +188,7 @@ int pt_space_map(struct pt_spaces *spaces, struct pt_space *space, const struct 
 	if (!piece.mapping)
 		return -ENOMEM;
 	*piece.mapping = (struct pt_mapping){ .mapped_ns = mmap->time_ns,
+					      .image = space->image,
 					      .inode = mmap->mmap.inode,
 					      .path_hash = hash_path(mmap->mmap.path),
 					      .refs = 1 };
@@ -220,10 +223,14 @@ static bool same_file(const struct pt_mapping *mapping, const struct pt_mmap *mm
 bool pt_space_holds(const struct pt_space *space, const struct pt_mmap *mmap)
 {
 	/* The kernel joins neighbours, so one line of a scan can stand for many records. */
-	for (uint64_t address = mmap->start; address < end_of(mmap);) {
+	for (uint64_t address = mmap->start, pieces = 0; address < end_of(mmap); pieces++) {
 		const struct pt_piece *piece = pt_space_find(space, address);
 
-		if (!piece || !same_file(piece->mapping, mmap))
+		if (!piece || pieces == MAX_COMPARED_PIECES || !same_file(piece->mapping, mmap))
+			return false;
+		/* What a forked JIT writes has names of its own. */
+		if (piece->mapping->placement.object->kind == PT_OBJECT_ANON &&
+		    piece->mapping->image != space->image)
 			return false;
 		address = piece->end;
 	}

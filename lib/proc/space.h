@@ -7,7 +7,7 @@
 /* What one MMAP record made. */
 struct pt_mapping {
 	struct pt_placement placement;
-	uint64_t mapped_ns;
+	uint64_t mapped_ns, image;
 	uint64_t inode, path_hash; /* To know it again in a scan of /proc. */
 	uint64_t announced;	   /* The unwinder's: its last call that had this loaded. */
 	uint32_t refs;

@@ -11,6 +11,8 @@
 /* A thread is still sampled after its EXIT record, while the kernel takes its memory apart. */
 #define GRACE_NS (2 * PT_NS_PER_S)
 
+#define OUTSIDER_SERIAL 1
+
 struct name {
 	uint64_t serial;
 	uint32_t pid; /* Of the thread that bore it. */
@@ -338,6 +340,9 @@ static int apply_mmap(struct pt_tasks *tasks, const struct pt_sideband *mmap)
 	if (mode == PERF_RECORD_MISC_KERNEL || mmap->pid == PT_NO_PID)
 		return pt_objects_track_kernel(tasks->spaces.objects, mmap);
 
+	if (!mmap->pid) /* Outside our pid namespace, where all processes look alike. */
+		return 0;
+
 	struct holder *thread = mention(tasks, mmap);
 	if (!thread || add_mapping(tasks, thread->process, mmap) < 0)
 		return -ENOMEM;
@@ -413,6 +418,7 @@ int pt_tasks_new(struct pt_objects *objects, struct pt_tasks **ret)
 		return -ENOMEM;
 
 	tasks->spaces.objects = objects;
+	tasks->spaces.last_serial = OUTSIDER_SERIAL;
 	*ret = tasks;
 	return 0;
 }
@@ -438,9 +444,9 @@ int pt_tasks_apply(struct pt_tasks *tasks, const struct pt_sideband *sideband)
 	case PERF_RECORD_MMAP2:
 		return apply_mmap(tasks, sideband);
 	case PERF_RECORD_COMM:
-		return apply_comm(tasks, sideband);
+		return sideband->pid ? apply_comm(tasks, sideband) : 0;
 	case PERF_RECORD_FORK:
-		return apply_fork(tasks, sideband);
+		return sideband->pid ? apply_fork(tasks, sideband) : 0;
 	case PERF_RECORD_EXIT:
 		return apply_exit(tasks, sideband);
 	case PERF_RECORD_KSYMBOL:
@@ -492,6 +498,18 @@ const struct pt_task *pt_tasks_find(struct pt_tasks *tasks, uint32_t pid, uint32
 	task->process = leader ? leader->text : process->placeholder;
 	task->space = space;
 	return task;
+}
+
+const struct pt_task *pt_tasks_find_sampled(struct pt_tasks *tasks, const struct pt_event *event,
+					    const struct pt_sample *sample)
+{
+	static const struct pt_task outsider = { OUTSIDER_SERIAL, PT_NO_PID, PT_NO_PID };
+	bool in_user_mode = (sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
+
+	/* It shows as 0, like the idle task. Only timers heed exclude_idle. */
+	if (!sample->pid && (in_user_mode || (event->timer && event->attr.exclude_idle)))
+		return &outsider;
+	return pt_tasks_find(tasks, sample->pid, sample->tid, sample->time_ns);
 }
 
 bool pt_tasks_alive(struct pt_tasks *tasks, uint32_t tid)

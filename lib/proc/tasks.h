@@ -28,6 +28,10 @@ int pt_tasks_apply(struct pt_tasks *tasks, const struct pt_sideband *sideband);
 const struct pt_task *pt_tasks_find(struct pt_tasks *tasks, uint32_t pid, uint32_t tid,
 				    uint64_t time_ns);
 
+/* As above, for a sample. A thread outside perftap's pid namespace has no IDs, names or space. */
+const struct pt_task *pt_tasks_find_sampled(struct pt_tasks *tasks, const struct pt_event *event,
+					    const struct pt_sample *sample);
+
 /* Whether that thread is known and, as far as sideband tells, has not exited. */
 bool pt_tasks_alive(struct pt_tasks *tasks, uint32_t tid);
 

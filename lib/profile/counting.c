@@ -97,7 +97,7 @@ int pt_count_sample(struct pt_counting *counting, struct pt_unwind_input *input,
 	const struct pt_sample *sample = input->sample;
 	size_t entries = sample->branches.count;
 
-	input->task = pt_tasks_find(counting->tasks, sample->pid, sample->tid, sample->time_ns);
+	input->task = pt_tasks_find_sampled(counting->tasks, input->event, sample);
 	if (!input->task)
 		return -ENOMEM;
 

@@ -3,6 +3,7 @@
 import collections
 import os
 import platform
+import random
 import re
 import subprocess
 
@@ -109,6 +110,23 @@ def test_table_without_section_headers(workload, tmp_path):
 
     whole, bare = table_of(program), table_of(tmp_path / "bare")
     assert len(whole.items() & bare.items()) > 0.99 * len(whole)  # All but the PLT.
+
+
+def test_damaged_rules_are_survived(workload, tmp_path):
+    program = workload("contortions.c", "-static", "-Wl,--eh-frame-hdr")
+    sections = subprocess.check_output(["readelf", "-SW", program], text=True)
+    start, size = (int(n, 16) for n in
+                   re.search(r"\.eh_frame +\w+ +\w+ (\w+) (\w+)", sections).groups())
+    image, tables = program.read_bytes(), set()
+    for seed in range(20):
+        damaged, chance = bytearray(image), random.Random(seed)
+        for at in chance.sample(range(start, start + size), 20 * seed):
+            damaged[at] = chance.randrange(256)
+        (tmp_path / "damaged").write_bytes(damaged)
+        offsets = list(table_of(tmp_path / "damaged"))
+        assert offsets == sorted(offsets), seed
+        tables.add(len(offsets))
+    assert len(tables) > 10
 
 
 def perf_stacks(recording):

@@ -1,5 +1,6 @@
 """Processes and cgroups, asked about after they are gone."""
 
+import json
 import os
 import pathlib
 import secrets
@@ -128,3 +129,15 @@ def test_memory_returns_after_100000_processes_and_lost_exits(root, workload, tm
 
         assert daemon.settle()["lost"] >= 2000
         rig.wait_for(lambda: tasks_bytes() < level + extra / 2, "the memory to return")
+
+
+def test_a_thread_outside_the_pid_namespace_has_no_name(root, relay):
+    program = relay("one")
+    with rig.running("unshare", "-pf", "--mount-proc", rig.BUILD / "perftap", "report", "-e",
+                     "cpu-clock/freq=997/", "--duration", "500ms", "--view", "totals", "--by",
+                     "pid,comm,process", "--format", "json", stdout=subprocess.PIPE) as perftap:
+        while perftap.poll() is None:
+            run(program)
+        rows = json.load(perftap.stdout)["rows"]
+    assert (None, None, None) in {(row["pid"], row["comm"], row["process"]) for row in rows}
+    assert not {"swapper", "one"} & {row["comm"] for row in rows}

@@ -53,9 +53,9 @@ int pt_objects_place(struct pt_objects *objects, const struct pt_sideband *mmap,
 	return 0;
 }
 
-void pt_object_unref(struct pt_object *object)
+void pt_placement_clear(struct pt_placement *placement)
 {
-	fake_references -= object != NULL;
+	fake_references -= PT_MOVE(placement->object) != NULL;
 }
 
 int pt_objects_load(struct pt_objects *objects, struct pt_placement *placement,

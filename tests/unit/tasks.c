@@ -66,6 +66,9 @@ static const struct story {
 	  { { 1, 5, 6, ":6", ":5", "" },
 	    { 1, 0, 0, "swapper", "swapper", "" },
 	    { 1, -1, -1, ":-1", ":-1", "" } } },
+	{ "outside the pid namespace",
+	  { EXEC(10, 0, "sh"), MAP(11, 0, 1, 1, "/sh") },
+	  { { 12, 0, 0, "swapper", "swapper", "" } } },
 	{ "exec",
 	  { EXEC(10, 5, "sh"), MAP(11, 5, 1, 1, "/sh"), EXEC(20, 5, "ls"),
 	    MAP(22, 5, 1, 1, "/ls") },
@@ -231,6 +234,9 @@ static void test_rescan_adds_nothing_known(void **state)
 	assert_int_equal(pt_tasks_find(tasks, 5, 5, 11)->serial, serial);
 	assert_int_equal(pt_tasks_bytes(tasks), bytes);
 
+	APPLY(FORK(11, 6, 5));
+	APPLY(MAP(11, 6, 10, 1, "//anon"));
+	assert_int_equal(mapping_at(6, 11, 10 * PAGE)->mapped_ns, 11);
 	APPLY(MAP(12, 5, 1, 4, "/replacement"));
 	APPLY(SCAN_END(13));
 	assert_int_equal(mapping_at(5, 14, PAGE)->mapped_ns, 12);
