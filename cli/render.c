@@ -292,7 +292,7 @@ static void add_ends(struct pt_grid *grid, const json_t *row, const char *const 
 	const json_t *first = json_object_get(row, names[0]);
 
 	if (!pt_json_has(row, "object"))
-		add_object(grid, "OBJECT", 4, is_named(first) ? first : NULL, "object");
+		add_object(grid, "OBJECT", 7, is_named(first) ? first : NULL, "object");
 	add_location(grid, names[1], first);
 	add_location(grid, names[3], json_object_get(row, names[2]));
 }
@@ -317,7 +317,7 @@ void pt_render_identity(struct pt_grid *grid, const json_t *row)
 		add_stack(grid, json_object_get(row, "stack"));
 	} else if (json_object_get(row, "caller")) {
 		if (!pt_json_has(row, "object"))
-			add_object(grid, "OBJECT", 4, row, "caller_object");
+			add_object(grid, "OBJECT", 7, row, "caller_object");
 		add_function(grid, "CALLER", row, "caller", "caller_object");
 		add_function(grid, "CALLEE", row, "callee", "callee_object");
 	} else if (pt_json_has(row, "from")) {
@@ -374,7 +374,8 @@ static void add_branch_figures(struct pt_grid *grid, const struct scale *scale, 
 	double cycles = ratio(pt_json_get_number(row, "cycles"), count);
 
 	add_count(grid, "COUNT", 2, row, "count");
-	add_count(grid, "MISSES", 4, row, "mispredicted");
+	add_count(grid, "MISSES", pt_streq(scale->key, "mispredicted") ? 0 : 4, row,
+		  "mispredicted");
 	add_bar(grid, scale, row, "mispredicted", PT_RED);
 	struct pt_buf *cell = number_cell(grid, "MISSED", 0);
 	pt_buf_add_text(cell,
@@ -383,7 +384,7 @@ static void add_branch_figures(struct pt_grid *grid, const struct scale *scale, 
 	add_ratio(number_cell(grid, "TAKEN", 3), row, "taken_share", 1);
 
 	if (pt_json_has(row, "start") || pt_streq(scale->key, "cycles"))
-		add_count(grid, "CYCLES", 3, row, "cycles");
+		add_count(grid, "CYCLES", pt_streq(scale->key, "cycles") ? 0 : 3, row, "cycles");
 	add_bar(grid, scale, row, "cycles", PT_RED);
 	cell = number_cell(grid, "CYC/RUN", pt_json_has(row, "start") ? 0 : 3);
 	if (pt_json_has(row, "cycles"))

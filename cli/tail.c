@@ -190,7 +190,21 @@ static int subscribe(struct tail *tail, struct pt_request **ret, struct pt_error
 	return pt_request_new(tail->options->socket, target.data, "text/event-stream", ret, err);
 }
 
-/* Prints one connection's messages. Returns 0 once there are enough. */
+/* A stream ends both when the daemon stops and when its recording does. */
+static bool is_replay_over(const struct tail *tail)
+{
+	PT_AUTO(pt_backend) daemon = NULL;
+	json_auto_t *status = NULL;
+
+	if (pt_remote_new(tail->options->socket, &daemon, NULL) < 0 ||
+	    pt_backend_ask_json(daemon, NULL, &status, NULL) < 0)
+		return false;
+
+	const json_t *source = json_object_get(status, "source");
+	return pt_json_is(source, "kind", "replay") && pt_json_is(source, "state", "finished");
+}
+
+/* Prints one connection's messages. Returns 0 once there are enough, or no more to come. */
 static int follow(struct tail *tail, struct pt_error *err)
 {
 	PT_AUTO(pt_request) request = NULL;
@@ -220,7 +234,9 @@ static int follow(struct tail *tail, struct pt_error *err)
 		if (r < 0)
 			return r;
 		if (!more && tail->left)
-			return pt_fail(err, -ECONNRESET, "perftapd ended the stream");
+			return is_replay_over(tail)
+				       ? 0
+				       : pt_fail(err, -ECONNRESET, "perftapd ended the stream");
 	}
 	return 0;
 }

@@ -173,6 +173,8 @@ def test_a_recording_answers_as_the_daemon_does(recordings):
             local = perftap("report", "-i", recordings[0], *query)
             remote = perftap("-s", daemon.socket, "report", *query)
             assert local.stdout == remote.stdout
+        assert perftap("tail", "-s", daemon.socket, "--after", 0, "--format",
+                       "folded").text.count("toucher;first 3000\n") == 1
         assert "match none" in local.stderr and "match none" in remote.stderr
         assert "page-faults" in perftap("report", "-s", daemon.socket, "--event", "x",
                                         status=2).stderr
