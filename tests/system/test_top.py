@@ -27,7 +27,7 @@ def test_exploring(root, workload, tmp_path):
         top.press("p")
         paused = top.expect("^PAUSED", r"FUNCTION\n.* heavy\n.* light$")
         top.press("Down", "Enter")
-        top.expect("Callers and callees of light", r"^caller +100.0%.* right\nself .* light$")
+        top.expect("Callers and callees of light", r"FUNCTION\ncaller .* right$", "^self .* light$")
         top.press("Enter")
         top.expect("callees of right", r"^caller .* main$", r"^callee .* light$")
         daemon.settle()
