@@ -37,4 +37,5 @@ tests_unit_cli_DEPENDENCIES = $(perftap_DEPENDENCIES)
 dist_man_MANS += docs/man/perftap.1
 bashcompletiondir = $(datadir)/bash-completion/completions
 dist_bashcompletion_DATA = cli/completion/perftap
-EXTRA_DIST += docs/tour.md
+EXTRA_DIST += docs/tour.md tests/rig/terminal.py tests/system/test_cli.py \
+	tests/system/test_top.py tests/workloads/toucher.c
