@@ -113,28 +113,16 @@ static struct pt_candidate take_group(const struct pt_candidate **next,
 	return best;
 }
 
-struct writer {
-	struct pt_buf *parts;
-	struct pt_buf names[2]; /* This function's and the last one's, by turns. */
-	size_t count;
-};
-
-static void writer_clear(struct writer *writer)
-{
-	pt_buf_clear(&writer->names[0]);
-	pt_buf_clear(&writer->names[1]);
-}
-
 static void add_word(struct pt_buf *part, uint32_t word)
 {
 	pt_buf_add(part, &word, sizeof(word));
 }
 
-static int write_function(struct writer *writer, const struct pt_candidate *function)
+static int write_function(struct pt_draft *draft, const struct pt_candidate *function)
 {
-	struct pt_buf *name = &writer->names[writer->count % 2];
-	struct pt_buf *last = &writer->names[!(writer->count % 2)];
-	struct pt_buf *names = &writer->parts[PT_INDEX_NAMES];
+	struct pt_buf *name = &draft->spellings[draft->n_functions % 2];
+	struct pt_buf *last = &draft->spellings[!(draft->n_functions % 2)];
+	struct pt_buf *names = &draft->parts[PT_INDEX_NAMES];
 	size_t repeated = 0;
 
 	pt_buf_truncate(name, 0);
@@ -146,8 +134,8 @@ static int write_function(struct writer *writer, const struct pt_candidate *func
 		pt_buf_truncate(name, PT_INDEX_MAX_NAME);
 
 	size_t most = pt_min(pt_min(name->size, last->size), UINT8_MAX);
-	if (writer->count++ % PT_INDEX_NAMES_A_BLOCK == 0)
-		add_word(&writer->parts[PT_INDEX_BLOCKS], names->size);
+	if (draft->n_functions++ % PT_INDEX_NAMES_A_BLOCK == 0)
+		add_word(&draft->parts[PT_INDEX_BLOCKS], names->size);
 	else
 		while (repeated < most && name->data[repeated] == last->data[repeated])
 			repeated++;
@@ -157,15 +145,13 @@ static int write_function(struct writer *writer, const struct pt_candidate *func
 		return -ENOMEM;
 	*entry = (char)repeated;
 	memcpy(entry + 1, pt_buf_text(name) + repeated, name->size - repeated + 1);
-	add_word(&writer->parts[PT_INDEX_STARTS], function->start);
-	add_word(&writer->parts[PT_INDEX_SIZES], function->size);
+	add_word(&draft->parts[PT_INDEX_STARTS], function->start);
+	add_word(&draft->parts[PT_INDEX_SIZES], function->size);
 	return name->error;
 }
 
 int pt_draft_settle(struct pt_draft *draft)
 {
-	PT_SCOPED(writer) writer = { .parts = draft->parts };
-
 	int r = sort_candidates(draft);
 	if (r < 0 || !draft->candidates.count)
 		return r;
@@ -183,11 +169,11 @@ int pt_draft_settle(struct pt_draft *draft)
 		    (!following.name || following.open))
 			continue;
 		current.size = pt_min(current.size, distance);
-		r = write_function(&writer, &current);
+		r = write_function(draft, &current);
 		current = following;
 	}
 	draft->candidates.count = 0;
-	return r < 0 ? r : write_function(&writer, &current);
+	return r < 0 ? r : write_function(draft, &current);
 }
 
 static uint64_t total_bytes(const struct pt_draft *draft)
@@ -231,6 +217,8 @@ void pt_draft_clear(struct pt_draft *draft)
 {
 	pt_vec_clear(&draft->candidates);
 	pt_arena_clear(&draft->names);
+	pt_buf_clear(&draft->spellings[0]);
+	pt_buf_clear(&draft->spellings[1]);
 	for (int part = 0; part < PT_INDEX_PARTS; part++)
 		pt_buf_clear(&draft->parts[part]);
 }

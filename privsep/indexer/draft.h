@@ -26,13 +26,16 @@ struct pt_draft {
 	PT_VEC(struct pt_candidate) candidates; /* In any order; they may repeat and overlap. */
 	struct pt_arena names;			/* For those that have no other home. */
 	struct pt_buf parts[PT_INDEX_PARTS];
+	size_t n_functions;
+	struct pt_buf spellings[2]; /* A function's name and the last one's, by turns. */
 };
 
 /* Leaves out what lies beyond 4 GiB. Returns 0 or -ENOMEM. */
 int pt_draft_add(struct pt_draft *draft, uint64_t start, uint64_t size, bool open, const char *name,
 		 enum pt_standing standing);
 
-/* Turns the candidates into the parts for functions, while their names are still there. */
+/* Turns the candidates into functions, while their names are still there. Any that are added later
+ * must lie after these. */
 int pt_draft_settle(struct pt_draft *draft);
 
 /* Returns a sealed memfd, or -errno. The unwind table goes first if it does not all fit. */

@@ -3,7 +3,9 @@
 #include "privsep/indexer/kallsyms.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
+#define CHUNK_BYTES (64 * PT_KIB)
 #define PAGE_BYTES 4096
 #define MAX_GAP (1 * PT_MIB) /* A module's parts lie apart, with other things between them. */
 
@@ -13,13 +15,18 @@ struct symbol {
 	char type;
 };
 
-struct extras {
-	PT_VEC(struct symbol) list;
+struct listing {
+	struct pt_draft *draft;
+	const char *anchor;
+	bool extras_only;
+	struct pt_index_region core;
+	uint64_t position; /* Of the last symbol of the kernel proper. */
+	PT_VEC(struct symbol) extras;
 };
 
-static void extras_clear(struct extras *extras)
+static void listing_clear(struct listing *listing)
 {
-	pt_vec_clear(&extras->list);
+	pt_vec_clear(&listing->extras);
 }
 
 /* By hand, as strtoull would take most of the time. */
@@ -94,17 +101,18 @@ static void end_functions(struct pt_draft *draft, uint64_t position)
 	}
 }
 
-static int add_to_core(struct pt_draft *draft, struct pt_index_region *core,
-		       const struct symbol *symbol)
+static int add_to_core(struct listing *listing, const struct symbol *symbol)
 {
+	struct pt_index_region *core = &listing->core;
 	uint64_t position = symbol->address - core->address;
 
-	if (position >= INT32_MAX || symbol->name[0] == '$')
+	if (position >= INT32_MAX || position < listing->position || symbol->name[0] == '$')
 		return 0;
+	listing->position = position;
 	if (is_text(symbol))
 		core->size = pt_max(core->size, position + is_function(symbol));
-	end_functions(draft, position);
-	return add_function(draft, core, symbol, INT32_MAX - position);
+	end_functions(listing->draft, position);
+	return add_function(listing->draft, core, symbol, INT32_MAX - position);
 }
 
 static int by_address(const void *a, const void *b)
@@ -125,12 +133,15 @@ static bool continues(const struct symbol *last, const struct symbol *symbol)
 }
 
 /* The last function of a region is taken to be a page long at most. */
-static int add_extras(struct pt_draft *draft, struct extras *extras, uint64_t position)
+static int add_extras(struct listing *listing)
 {
-	pt_vec_sort(&extras->list, by_address);
+	struct pt_draft *draft = listing->draft;
+	uint64_t position = listing->core.size;
 
-	const struct symbol *all = extras->list.items;
-	size_t count = extras->list.count;
+	pt_vec_sort(&listing->extras, by_address);
+
+	const struct symbol *all = listing->extras.items;
+	size_t count = listing->extras.count;
 	int r = 0;
 
 	for (size_t first = 0, next = 1; r >= 0 && first < count; first = next++) {
@@ -163,31 +174,86 @@ static bool is_anchor(const char *name, const char *anchor)
 		       : pt_streq(name, "_text") || pt_streq(name, "_stext");
 }
 
-int pt_kallsyms_index(char *text, const char *anchor, bool extras_only, struct pt_draft *draft,
+static bool save(struct pt_draft *draft, const char **text)
+{
+	*text = pt_arena_copy(&draft->names, *text, strlen(*text));
+	return *text;
+}
+
+static int add_symbol(struct listing *listing, struct symbol *symbol)
+{
+	if (!listing->core.address && is_anchor(symbol->name, listing->anchor))
+		listing->core.address = symbol->address;
+	if (!symbol->module)
+		return listing->core.address && !listing->extras_only ? add_to_core(listing, symbol)
+								      : 0;
+	if (!save(listing->draft, &symbol->name) || !save(listing->draft, &symbol->module))
+		return -ENOMEM;
+	return pt_vec_push(&listing->extras, *symbol);
+}
+
+/* Settles the functions whose end is known, so that their text can go. */
+static int add_lines(struct listing *listing, char *text)
+{
+	struct pt_draft *draft = listing->draft;
+	struct symbol symbol;
+
+	while (*text)
+		if (take_symbol(&text, &symbol) && add_symbol(listing, &symbol) < 0)
+			return -ENOMEM;
+
+	struct pt_candidate *all = draft->candidates.items;
+	size_t count = draft->candidates.count, ended = count;
+
+	for (; ended && all[ended - 1].start == listing->position; ended--)
+		if (!save(draft, &all[ended - 1].name))
+			return -ENOMEM;
+	draft->candidates.count = ended;
+
+	int r = pt_draft_settle(draft);
+	while (ended < count)
+		all[draft->candidates.count++] = all[ended++];
+	return r;
+}
+
+/* A chunk at a time: to fault in memory for all of it would cost more than to parse it. */
+static int read_lines(struct listing *listing, int fd)
+{
+	char text[CHUNK_BYTES + 1];
+
+	for (size_t size = 0;;) {
+		ssize_t got = read(fd, text + size, CHUNK_BYTES - size);
+		if (got < 0)
+			return pt_errno();
+		size += got;
+
+		char *end = got ? memrchr(text, '\n', size) : text + size;
+		if (!end)
+			continue;
+		*end = '\0';
+
+		int r = add_lines(listing, text);
+		if (r < 0 || !got)
+			return r;
+		size -= end + 1 - text;
+		memmove(text, end + 1, size);
+	}
+}
+
+int pt_kallsyms_index(int fd, const char *anchor, bool extras_only, struct pt_draft *draft,
 		      struct pt_error *err)
 {
-	PT_SCOPED(extras) extras = { 0 };
-	struct pt_index_region core = { 0 };
-	struct symbol symbol;
-	int r = 0;
+	PT_SCOPED(listing) listing = { draft, anchor, extras_only };
 
-	while (r >= 0 && *text) {
-		if (!take_symbol(&text, &symbol))
-			continue;
-		if (!core.address && is_anchor(symbol.name, anchor))
-			core.address = symbol.address;
-		if (symbol.module)
-			r = pt_vec_push(&extras.list, symbol);
-		else if (core.address && !extras_only)
-			r = add_to_core(draft, &core, &symbol);
-	}
-	if (r >= 0 && !core.address)
+	int r = read_lines(&listing, fd);
+	if (r < 0)
+		return pt_fail(err, r, "cannot read kallsyms: %s", strerror(-r));
+	if (!listing.core.address)
 		return pt_fail(err, -EPERM,
 			       "kallsyms hides its addresses; it takes CAP_SYSLOG, and "
 			       "kernel.kptr_restrict below 2");
-	end_functions(draft, core.size);
+	end_functions(draft, listing.core.size);
 	if (!extras_only)
-		pt_buf_add(&draft->parts[PT_INDEX_REGIONS], &core, sizeof(core));
-	r = r ?: add_extras(draft, &extras, core.size) ?: pt_draft_settle(draft);
-	return r < 0 ? pt_fail_memory(err) : 0;
+		pt_buf_add(&draft->parts[PT_INDEX_REGIONS], &listing.core, sizeof(listing.core));
+	return add_extras(&listing) < 0 || pt_draft_settle(draft) < 0 ? pt_fail_memory(err) : 0;
 }

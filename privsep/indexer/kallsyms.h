@@ -2,8 +2,8 @@
 
 #include "privsep/indexer/draft.h"
 
-/* Settles the draft's functions and regions from the text of /proc/kallsyms, which it changes.
+/* Settles the draft's functions and regions from a file like /proc/kallsyms.
  * The kernel proper is the first region, unless `extras_only`; see pt_indexer_request for `anchor`.
  */
-int pt_kallsyms_index(char *text, const char *anchor, bool extras_only, struct pt_draft *draft,
+int pt_kallsyms_index(int fd, const char *anchor, bool extras_only, struct pt_draft *draft,
 		      struct pt_error *err);

@@ -107,18 +107,6 @@ static int index_elf(struct session *session, struct pt_error *err)
 	return r < 0 ? pt_fail(err, r, "cannot index its file: %s", strerror(-r)) : 0;
 }
 
-static int index_kallsyms(struct session *session, struct pt_error *err)
-{
-	PT_SCOPED(pt_buf) text = { 0 };
-
-	int r = pt_read_all(session->file, &text);
-	if (r < 0 || !text.data)
-		return pt_fail(err, -EIO, "cannot read kallsyms: %s", strerror(r ? -r : ENODATA));
-	return pt_kallsyms_index(text.data, session->request.anchor,
-				 session->request.task == PT_INDEXER_KALLSYMS_EXTRAS,
-				 &session->draft, err);
-}
-
 /* Returns the index's descriptor. */
 static int make_index(struct session *session, int parcel, struct pt_error *err)
 {
@@ -129,7 +117,9 @@ static int make_index(struct session *session, int parcel, struct pt_error *err)
 		return pt_fail(err, session->file, "its file did not reach the indexer");
 
 	int r = task == PT_INDEXER_KALLSYMS || task == PT_INDEXER_KALLSYMS_EXTRAS
-			? index_kallsyms(session, err)
+			? pt_kallsyms_index(session->file, session->request.anchor,
+					    task == PT_INDEXER_KALLSYMS_EXTRAS, &session->draft,
+					    err)
 			: index_elf(session, err);
 	return r < 0 ? r : pt_draft_seal(&session->draft, session->request.max_bytes, err);
 }

@@ -1,6 +1,9 @@
 /* The indexer's tables, and JIT maps: all on bytes in memory. */
-#include "symbol/index.h"
+#include <sys/socket.h>
+#include <unistd.h>
+
 #include "privsep/indexer/kallsyms.h"
+#include "symbol/index.h"
 #include "symbol/jitmap.h"
 #include "tests/unit/unit.h"
 
@@ -212,23 +215,38 @@ static const char *describe_address(const struct pt_index *index, uint64_t addre
 	return "-";
 }
 
+/* Each read gives `step` bytes. */
+static int index_kallsyms(const char *text, size_t step, struct pt_draft *draft,
+			  struct pt_error *err)
+{
+	int ends[2];
+
+	assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, ends), 0);
+	PT_AUTO_FD fd = ends[0];
+
+	for (size_t size; (size = strnlen(text, step)); text += size)
+		assert_int_equal(write(ends[1], text, size), size);
+	close(ends[1]);
+	return pt_kallsyms_index(fd, "", false, draft, err);
+}
+
 static void test_kallsyms(void **state)
 {
-	char text[] = "0000000000000000 A fixed_percpu_data\n"
-		      "ffffffff81000000 T _text\n"
-		      "ffffffff81000000 T startup_64\n"
-		      "ffffffff81000030 T __pfx_schedule\n"
-		      "ffffffff81000040 T schedule\n"
-		      "nonsense\n"
-		      "ffffffff81000100 T _etext\n"
-		      "ffffffff81000200 D jiffies\n"
-		      "ffffffff81000300 t start_kernel\n"
-		      "ffffffff81000400 T _einittext\n"
-		      "ffffffffc0001040 t nft_second\t[nft]\n"
-		      "ffffffffc0001080 r nft_data\t[nft]\n"
-		      "ffffffffc0001000 T nft_first\t[nft]\n"
-		      "ffffffffc0009000 t bpf_prog_1_a\t[bpf]\n"
-		      "ffffffffc0009100 t bpf_prog_2_b\t[bpf]";
+	static const char text[] = "0000000000000000 A fixed_percpu_data\n"
+				   "ffffffff81000000 T _text\n"
+				   "ffffffff81000000 T startup_64\n"
+				   "ffffffff81000030 T __pfx_schedule\n"
+				   "ffffffff81000040 T schedule\n"
+				   "nonsense\n"
+				   "ffffffff81000100 T _etext\n"
+				   "ffffffff81000200 D jiffies\n"
+				   "ffffffff81000300 t start_kernel\n"
+				   "ffffffff81000400 T _einittext\n"
+				   "ffffffffc0001040 t nft_second\t[nft]\n"
+				   "ffffffffc0001080 r nft_data\t[nft]\n"
+				   "ffffffffc0001000 T nft_first\t[nft]\n"
+				   "ffffffffc0009000 t bpf_prog_1_a\t[bpf]\n"
+				   "ffffffffc0009100 t bpf_prog_2_b\t[bpf]";
 	static const struct {
 		uint64_t address;
 		const char *want;
@@ -247,17 +265,21 @@ static void test_kallsyms(void **state)
 		{ 0xffffffffc0009100, "bpf_prog_2_b@1408" },
 		{ 0xffffffffc000a100, "-" },
 	};
-	char hidden[] = "0000000000000000 T _text\n0000000000000000 T schedule\n";
-	PT_SCOPED(pt_draft) draft = { 0 };
-	PT_SCOPED(pt_index) index = { 0 };
+	PT_SCOPED(pt_draft) hidden = { 0 };
 	struct pt_error err;
 
-	assert_int_equal(pt_kallsyms_index(hidden, "", false, &draft, &err), -EPERM);
+	for (size_t step = 11; step < 2 * sizeof(text); step *= 2) {
+		PT_SCOPED(pt_draft) draft = { 0 };
+		PT_SCOPED(pt_index) index = { 0 };
+
+		assert_int_equal(index_kallsyms(text, step, &draft, &err), 0);
+		seal(&draft, &index);
+		for (size_t i = 0; i < PT_COUNT(cases); i++)
+			assert_string_equal(describe_address(&index, cases[i].address),
+					    cases[i].want);
+	}
+	assert_int_equal(index_kallsyms("0000000000000000 T _text\n", 99, &hidden, &err), -EPERM);
 	assert_non_null(strstr(err.message, "CAP_SYSLOG"));
-	assert_int_equal(pt_kallsyms_index(text, "", false, &draft, &err), 0);
-	seal(&draft, &index);
-	for (size_t i = 0; i < PT_COUNT(cases); i++)
-		assert_string_equal(describe_address(&index, cases[i].address), cases[i].want);
 }
 
 static const char *jit_name(struct pt_jit_map *map, uint64_t address)
