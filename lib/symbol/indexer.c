@@ -10,6 +10,8 @@
 #include "base/io.h"
 #include "base/spawn.h"
 
+#define MAX_ANSWERS 32 /* Its limit on CPU time is for all of them together. */
+
 static int receive(const struct pt_indexer_call *call, int socket, struct pt_indexer_reply *reply,
 		   int *ret_fd, struct pt_error *err)
 {
@@ -56,21 +58,25 @@ static void *reap(void *pid)
 
 /* A hung file system can hold even a killed process, so the wait is left to a thread of its own
  * unless the socket shows that the process is on its way out. */
-static void dismiss(pid_t pid, int socket)
+void pt_indexer_clear(struct pt_indexer *indexer)
 {
-	void *argument = (void *)(intptr_t)pid;
+	void *argument = (void *)(intptr_t)indexer->pid;
 	pthread_t thread;
 	char byte;
 
-	kill(pid, SIGKILL);
-	if (pt_wait_readable(socket, -1, pt_now_ns() + PT_NS_PER_S) == 0 &&
-	    pt_message_receive(socket, &byte, 1, NULL, 0) == -EPIPE)
+	if (!indexer->pid)
+		return;
+	kill(indexer->pid, SIGKILL);
+	if (pt_wait_readable(indexer->socket, -1, pt_now_ns() + PT_NS_PER_S) == 0 &&
+	    pt_message_receive(indexer->socket, &byte, 1, NULL, 0) == -EPIPE)
 		reap(argument);
 	else if (pthread_create(&thread, NULL, reap, argument) == 0)
 		pthread_detach(thread);
+	close(indexer->socket);
+	*indexer = (struct pt_indexer){ 0 };
 }
 
-int pt_indexer_run(const struct pt_indexer_call *call, struct pt_index *ret, struct pt_error *err)
+static int start(struct pt_indexer *indexer, struct pt_error *err)
 {
 	static const char *const argv[] = { "perftap-indexer", NULL };
 	int ends[2];
@@ -78,13 +84,23 @@ int pt_indexer_run(const struct pt_indexer_call *call, struct pt_index *ret, str
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return pt_fail(err, pt_errno(), "cannot start the indexer: %m");
-	PT_AUTO_FD socket = ends[0];
+	PT_AUTO_FD ours = ends[0];
+	PT_AUTO_FD theirs = ends[1];
 
-	int r = pt_spawn(argv, &ends[1], 1, &pid, err);
-	pt_close(&ends[1]);
-	if (r < 0)
-		return r;
-	r = converse(call, socket, ret, err);
-	dismiss(pid, socket);
+	int r = pt_spawn(argv, &theirs, 1, &pid, err);
+	if (r >= 0)
+		*indexer = (struct pt_indexer){ pid, PT_MOVE_FD(ours) };
+	return r;
+}
+
+int pt_indexer_run(struct pt_indexer *indexer, const struct pt_indexer_call *call,
+		   struct pt_index *ret, struct pt_error *err)
+{
+	int r = indexer->pid ? 0 : start(indexer, err);
+
+	if (r >= 0)
+		r = converse(call, indexer->socket, ret, err);
+	if (r < 0 || ++indexer->answers == MAX_ANSWERS)
+		pt_indexer_clear(indexer);
 	return r;
 }

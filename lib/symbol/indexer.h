@@ -1,6 +1,9 @@
-/* The way to perftap-indexer. It runs once for each file, so that a hostile one can spoil nothing
- * but its own index, and so that it costs no memory in between. */
+/* The way to perftap-indexer. Live, it runs once for each file, so that a hostile one can spoil
+ * nothing but its own index, and so that it costs no memory in between. A recording's files take
+ * turns in one process until one fails, as to start it costs more than most files do. */
 #pragma once
+
+#include <sys/types.h>
 
 #include "base/error.h"
 #include "opener/files.h"
@@ -42,5 +45,15 @@ struct pt_indexer_call {
 	void *context;
 };
 
-/* Waits for the index. The descriptors stay the caller's. */
-int pt_indexer_run(const struct pt_indexer_call *call, struct pt_index *ret, struct pt_error *err);
+/* A running indexer. All zeroes is none. */
+struct pt_indexer {
+	pid_t pid;
+	int socket;
+	unsigned answers;
+};
+
+void pt_indexer_clear(struct pt_indexer *indexer);
+
+/* Starts it if need be, and waits for the index. The descriptors stay the caller's. */
+int pt_indexer_run(struct pt_indexer *indexer, const struct pt_indexer_call *call,
+		   struct pt_index *ret, struct pt_error *err);

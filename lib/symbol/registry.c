@@ -296,6 +296,7 @@ void pt_objects_free(struct pt_objects *objects)
 	stop_jobs(objects);
 	pt_kernel_free(objects->kernel);
 	pt_store_free(objects->store);
+	pt_indexer_clear(&objects->indexer);
 	for (uint32_t id = PT_OBJECT_ID_UNKNOWN; id <= PT_OBJECT_ID_KERNEL; id++)
 		if (id < objects->next_id)
 			pt_entry_unref(*slot_of(objects, id));

@@ -87,7 +87,8 @@ struct pt_objects {
 	int files_socket;
 	int cancel_fd;
 	size_t memory_bytes;
-	struct pt_store *store; /* NULL if live. */
+	struct pt_store *store;	   /* NULL if live. */
+	struct pt_indexer indexer; /* A recording's; the reader's alone. */
 	struct pt_kernel *kernel;
 	atomic_size_t table_bytes, other_bytes;
 	atomic_uint_fast64_t progress;

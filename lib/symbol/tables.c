@@ -38,7 +38,11 @@ int pt_objects_index(struct pt_objects *objects, struct pt_indexer_call *call, s
 		return pt_fail(err, -ECANCELED, "perftap is stopping");
 	call->cancel_fd = objects->cancel_fd;
 	call->deadline_ns = pt_now_ns() + INDEXER_PATIENCE_NS;
-	return pt_indexer_run(call, ret, err);
+
+	bool readers = objects->store && call->request.task != PT_INDEXER_LINES;
+	PT_SCOPED(pt_indexer) own = { 0 };
+
+	return pt_indexer_run(readers ? &objects->indexer : &own, call, ret, err);
 }
 
 /* Another index may have taken the room since the indexer started. */

@@ -1,9 +1,6 @@
 #include <fcntl.h>
 #include <seccomp.h>
-#include <signal.h>
 #include <sys/capability.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -75,9 +72,7 @@ int pt_indexer_confine(struct pt_error *err)
 	}
 
 	cap_t none = cap_init();
-	int r = none && cap_set_proc(none) == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0
-			? filter_calls()
-			: pt_errno();
+	int r = none && cap_set_proc(none) == 0 ? filter_calls() : pt_errno();
 	cap_free(none);
 	return r < 0 ? pt_fail(err, r, "cannot confine the indexer: %s", strerror(-r)) : 0;
 }

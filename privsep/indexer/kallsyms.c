@@ -80,8 +80,6 @@ static bool is_function(const struct symbol *symbol)
 static int add_function(struct pt_draft *draft, const struct pt_index_region *region,
 			const struct symbol *symbol, uint64_t most)
 {
-	if (!is_function(symbol))
-		return 0;
 	return pt_draft_add(draft, region->position + (symbol->address - region->address), most,
 			    true, symbol->name,
 			    symbol->type == 't' ? PT_STANDING_LOCAL : PT_STANDING_GLOBAL);
@@ -109,10 +107,13 @@ static int add_to_core(struct listing *listing, const struct symbol *symbol)
 	if (position >= INT32_MAX || position < listing->position || symbol->name[0] == '$')
 		return 0;
 	listing->position = position;
+
+	bool function = is_function(symbol);
+
 	if (is_text(symbol))
-		core->size = pt_max(core->size, position + is_function(symbol));
+		core->size = pt_max(core->size, position + function);
 	end_functions(listing->draft, position);
-	return add_function(listing->draft, core, symbol, INT32_MAX - position);
+	return function ? add_function(listing->draft, core, symbol, INT32_MAX - position) : 0;
 }
 
 static int by_address(const void *a, const void *b)
@@ -163,7 +164,8 @@ static int add_extras(struct listing *listing)
 			 is_alone(&all[first]) ? all[first].name : all[first].module);
 		pt_buf_add(&draft->parts[PT_INDEX_REGIONS], &region, sizeof(region));
 		for (size_t i = first; r >= 0 && i < next; i++)
-			r = add_function(draft, &region, &all[i], end - all[i].address);
+			if (is_function(&all[i]))
+				r = add_function(draft, &region, &all[i], end - all[i].address);
 	}
 	return r;
 }

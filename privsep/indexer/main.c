@@ -1,4 +1,4 @@
-/* perftap-indexer: reads one file that a stranger may have written, and exits. */
+/* perftap-indexer: reads files that strangers may have written, until its parent is done. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -15,7 +15,10 @@ int main(int argc, char **argv)
 		return 2;
 	}
 
-	int r = pt_indexer_confine(&err) < 0 ? pt_indexer_refuse(PT_SPAWN_FIRST_FD, &err)
-					     : pt_indexer_serve(PT_SPAWN_FIRST_FD);
-	_exit(r < 0); /* Exit handlers would need calls that it has given up. */
+	int r = pt_indexer_confine(&err);
+	if (r < 0)
+		pt_indexer_refuse(PT_SPAWN_FIRST_FD, &err);
+	while (r >= 0)
+		r = pt_indexer_serve(PT_SPAWN_FIRST_FD);
+	_exit(r != -EPIPE); /* Exit handlers would need calls that it has given up. */
 }

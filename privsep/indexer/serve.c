@@ -135,7 +135,7 @@ int pt_indexer_serve(int socket)
 
 	session.offsets = fds[1];
 	if (got != sizeof(session.request))
-		return -EBADMSG;
+		return got < 0 ? (int)got : -EBADMSG;
 
 	PT_AUTO_FD index = make_index(&session, parcel, &err);
 	return index < 0 ? pt_indexer_refuse(socket, &err)

@@ -345,7 +345,8 @@ static void test_a_hung_indexer_is_ended(void **state)
 					      .cancel_fd = -1,
 					      .deadline_ns = pt_now_ns() + 100 * PT_NS_PER_MS };
 
-	assert_int_equal(pt_indexer_run(&call, &index, &err), -ETIMEDOUT);
+	assert_int_equal(pt_indexer_run(&(struct pt_indexer){ 0 }, &call, &index, &err),
+			 -ETIMEDOUT);
 	assert_string_equal(err.message, "the indexer did not finish in time");
 	eventually(waitid(P_ALL, 0, &(siginfo_t){ 0 }, WEXITED | WNOHANG | WNOWAIT) < 0);
 	close(ends[0]);
