@@ -1,5 +1,5 @@
-libproc_a_SOURCES += lib/proc/cgroup.c lib/proc/space.c lib/proc/space.h lib/proc/tasks.c \
-	lib/proc/timeline.c lib/proc/timeline.h
+libproc_a_SOURCES += lib/proc/cgroup.c lib/proc/cgroups.c lib/proc/cgroups.h lib/proc/space.c \
+	lib/proc/space.h lib/proc/tasks.c lib/proc/timeline.c lib/proc/timeline.h
 libsymbol_a_SOURCES += lib/symbol/cfi.h
 libunwinder_a_SOURCES += lib/unwind/aarch64.c lib/unwind/edges.c lib/unwind/lbr.c \
 	lib/unwind/machine.h lib/unwind/resolve.c lib/unwind/resolve.h lib/unwind/stitch.c \

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/table.h"
+#include "proc/cgroups.h"
 #include "proc/space.h"
 #include "proc/timeline.h"
 
@@ -43,21 +44,13 @@ struct holder_slot {
 	struct holder *holder;
 };
 
-struct cgroup {
-	uint64_t key;
-	char *path;
-	uint32_t scan;
-	uint64_t gone_ns; /* When a scan missed it, or 0. */
-};
-
 struct pt_tasks {
 	struct pt_spaces spaces; /* Its serials and its count of bytes serve for the rest too. */
 	PT_TABLE(struct holder_slot) holders;
 	struct pt_timeline reviews; /* Of holders, by when something of theirs ended. */
-	PT_TABLE(struct cgroup) cgroups;
-	uint64_t cgroups_gone_ns; /* When a scan last missed any that are still here, or 0. */
+	struct pt_cgroups cgroups;
 	uint32_t scan;
-	bool scanning, scanned_cgroups;
+	bool scanning;
 };
 
 /*
@@ -97,19 +90,12 @@ static struct holder *holder_put(struct pt_tasks *tasks, uint32_t id, uint64_t t
 	return slot->holder = holder;
 }
 
-static void text_free(struct pt_tasks *tasks, void *block, const char *text)
-{
-	if (block)
-		tasks->spaces.bytes -= strlen(text) + 1;
-	free(block);
-}
-
 static void name_free(struct pt_tasks *tasks, struct name *name)
 {
 	if (!name)
 		return;
-	tasks->spaces.bytes -= sizeof(*name);
-	text_free(tasks, name, name->text);
+	tasks->spaces.bytes -= sizeof(*name) + strlen(name->text) + 1;
+	free(name);
 }
 
 static int holder_push(struct pt_tasks *tasks, struct holder *holder, struct pt_timeline *timeline,
@@ -349,57 +335,13 @@ static int apply_mmap(struct pt_tasks *tasks, const struct pt_sideband *mmap)
 	return restore_end(tasks, thread, mmap->time_ns);
 }
 
-/*
- * Cgroups and scans
- */
-
-static int apply_cgroup(struct pt_tasks *tasks, const struct pt_sideband *record)
-{
-	struct cgroup *cgroup = pt_table_put(&tasks->cgroups, &record->cgroup.id);
-	if (!cgroup)
-		return -ENOMEM;
-
-	cgroup->scan = tasks->scan;
-	cgroup->gone_ns = 0;
-	tasks->scanned_cgroups = true;
-	if (cgroup->path) /* No ID is reused, and no cgroup renamed. */
-		return 0;
-
-	cgroup->path = strdup(record->cgroup.path);
-	if (!cgroup->path)
-		return -ENOMEM;
-	tasks->spaces.bytes += strlen(cgroup->path) + 1;
-	return 0;
-}
-
-static void forget_cgroups(struct pt_tasks *tasks, uint64_t before_ns)
-{
-	size_t kept = 0;
-
-	pt_for_each(cgroup, &tasks->cgroups) {
-		if (cgroup->gone_ns && cgroup->gone_ns <= before_ns)
-			text_free(tasks, cgroup->path, cgroup->path);
-		else
-			tasks->cgroups.items[kept++] = *cgroup;
-	}
-	tasks->cgroups.count = kept;
-	pt_table_reindex(&tasks->cgroups);
-}
-
 static int end_scan(struct pt_tasks *tasks, uint64_t time_ns)
 {
 	if (!tasks->scanning)
 		return 0;
 	tasks->scanning = false;
 
-	pt_for_each(cgroup, &tasks->cgroups) {
-		if (!tasks->scanned_cgroups || cgroup->scan == tasks->scan)
-			continue;
-		if (!cgroup->gone_ns)
-			cgroup->gone_ns = time_ns;
-		if (!tasks->cgroups_gone_ns)
-			tasks->cgroups_gone_ns = time_ns;
-	}
+	pt_cgroups_end_scan(&tasks->cgroups, time_ns);
 	pt_for_each(slot, &tasks->holders)
 		if (slot->holder->scan != tasks->scan &&
 		    end_thread(tasks, slot->holder, time_ns) < 0)
@@ -429,10 +371,8 @@ void pt_tasks_free(struct pt_tasks *tasks)
 		return;
 	pt_for_each(slot, &tasks->holders)
 		holder_free(tasks, slot->holder);
-	pt_for_each(cgroup, &tasks->cgroups)
-		free(cgroup->path);
 	pt_table_clear(&tasks->holders);
-	pt_table_clear(&tasks->cgroups);
+	pt_cgroups_clear(&tasks->cgroups);
 	pt_vec_clear(&tasks->reviews.moments);
 	free(tasks);
 }
@@ -452,11 +392,11 @@ int pt_tasks_apply(struct pt_tasks *tasks, const struct pt_sideband *sideband)
 	case PERF_RECORD_KSYMBOL:
 		return pt_objects_track_kernel(tasks->spaces.objects, sideband);
 	case PERF_RECORD_CGROUP:
-		return apply_cgroup(tasks, sideband);
+		return pt_cgroups_add(&tasks->cgroups, sideband->cgroup.id, sideband->cgroup.path);
 	case PT_RECORD_SCAN_BEGIN:
 		tasks->scan++;
 		tasks->scanning = true;
-		tasks->scanned_cgroups = false;
+		pt_cgroups_begin_scan(&tasks->cgroups);
 		return 0;
 	case PT_RECORD_SCAN_END:
 		return end_scan(tasks, sideband->time_ns);
@@ -520,8 +460,7 @@ bool pt_tasks_alive(struct pt_tasks *tasks, uint32_t tid)
 
 const char *pt_tasks_cgroup(struct pt_tasks *tasks, uint64_t id)
 {
-	const struct cgroup *cgroup = pt_table_get(&tasks->cgroups, &id);
-	return cgroup ? cgroup->path : NULL;
+	return pt_cgroups_path(&tasks->cgroups, id);
 }
 
 void pt_tasks_forget(struct pt_tasks *tasks, uint64_t before_ns)
@@ -542,15 +481,11 @@ void pt_tasks_forget(struct pt_tasks *tasks, uint64_t before_ns)
 	}
 	if (tasks->holders.count < tasks->holders.base.capacity / 4)
 		pt_table_reindex(&tasks->holders);
-
-	if (tasks->cgroups_gone_ns && tasks->cgroups_gone_ns <= before_ns) {
-		forget_cgroups(tasks, before_ns);
-		tasks->cgroups_gone_ns = 0;
-	}
+	pt_cgroups_forget(&tasks->cgroups, before_ns);
 }
 
 size_t pt_tasks_bytes(const struct pt_tasks *tasks)
 {
 	return sizeof(*tasks) + tasks->spaces.bytes + pt_table_bytes(&tasks->holders) +
-	       pt_table_bytes(&tasks->cgroups) + pt_vec_bytes(&tasks->reviews.moments);
+	       pt_cgroups_bytes(&tasks->cgroups) + pt_vec_bytes(&tasks->reviews.moments);
 }

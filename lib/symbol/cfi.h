@@ -105,6 +105,8 @@ static inline const struct pt_cfi_rule *pt_cfi_find(const struct pt_cfi_table *t
 	static const struct pt_cfi_rule none = { .kind = PT_CFI_NONE };
 	size_t row = *hint;
 
+	if (!table->row_rules)
+		return &none;
 	if (pt_unlikely(!pt_cfi_row_holds(table, row, offset))) {
 		row = 0;
 		for (size_t left = table->header.n_rows; left > 1; left -= left / 2)

@@ -8,12 +8,13 @@ import rig
 from rig import programs
 
 # Whatever else runs on the machine must not crowd out the tables.
-EVENT = ("--window", "100ms", "--memory", "1G", "-e", "cpu-clock/name=cpu,freq=997,call-graph=auto/")
+EVENT = ("--window", "100ms", "--memory", "1G",
+         "-e", "cpu-clock/name=cpu,freq=997,call-graph=auto/")
 
 
 def stacks_of(daemon, process, samples):
-    """Rows for at least that many samples, or up to the end of the process. The first are left out:
-    they wait for tables, and on a busy machine more may wait than there is room for."""
+    """Rows for that many samples, or up to the end of the process. The first are left out: they
+    wait for tables, and on a busy machine more may wait than there is room for."""
     rig.wait_for(lambda: daemon.profile(pid=process.pid, view="totals")["samples"] > 20
                  and not daemon.status()["held"], "the first samples")
     rows = []

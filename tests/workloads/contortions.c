@@ -49,6 +49,7 @@ KEEP static long recurse(long depth)
 }
 
 #if __STDC_HOSTED__
+#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <time.h>
@@ -70,6 +71,11 @@ static void on_signal(int number)
 	sink = 3;
 }
 
+static void *idle(void *unused)
+{
+	return NULL;
+}
+
 /* Its return address lies past its end. */
 KEEP _Noreturn static void finish(void)
 {
@@ -79,12 +85,14 @@ KEEP _Noreturn static void finish(void)
 int main(void)
 {
 	int numbers[] = { 2, 1 };
+	pthread_t thread;
 
 	sink += recurse(3) & 0;
 	qsort(numbers, 2, sizeof(*numbers), compare);
 	signal(SIGUSR1, on_signal);
 	signal(SIGUSR2, on_signal);
 	raise(SIGUSR1);
+	pthread_create(&thread, NULL, idle, NULL);
 	finish();
 }
 #else

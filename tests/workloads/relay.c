@@ -12,7 +12,7 @@
 
 static volatile unsigned long sink;
 
-__attribute__((noipa)) static void WORK(void)
+__attribute__((noinline)) static void WORK(void)
 {
 	for (clock_t end = clock() + CLOCKS_PER_SEC / 20; clock() < end;)
 		for (int i = 0; i < 100000; i++)
