@@ -193,7 +193,7 @@ static void summarise(const struct pt_sampler_totals *totals)
 		{ stops[PT_STOP_DENIED], "the thread was not yours to trace" },
 		{ stops[PT_STOP_NO_SIGNAL], "the thread had no signal to spare" },
 		{ stops[PT_STOP_NOT_64_BIT], "the thread ran 32-bit code" },
-		{ totals->spared, "the thread had just started a child" },
+		{ totals->spared, "the thread was likely to get a signal that it ignores" },
 		{ totals->dropped, "the daemon did not take them" },
 	};
 

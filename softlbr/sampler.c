@@ -11,7 +11,8 @@
 #define MAX_PROCESSES 1024
 #define MAX_THREADS 65536
 #define MAX_BATCH_NS (5 * PT_NS_PER_MS)
-#define YOUNG_CHILD_NS PT_NS_PER_S
+#define AFTER_FORK_NS PT_NS_PER_S
+#define AFTER_STRAY_SIGNAL_NS (60 * PT_NS_PER_S)
 
 struct process {
 	uint32_t key; /* The pid. */
@@ -24,7 +25,7 @@ struct thread {
 	uint32_t key; /* The tid. */
 	bool named;
 	bool met; /* We have looked for children whose birth we missed. */
-	uint64_t forked_ns;
+	uint64_t forked_ns, stray_signal_ns;
 };
 
 struct ticks {
@@ -211,11 +212,17 @@ static void run_ahead(void *sampler_ptr, struct pt_cpu *cpu)
 	pt_emulator_run(sampler->emulator, cpu, &pager, sampler->depth, &sampler->run);
 }
 
-/* The SIGCHLD for a traced thread is not discarded. If that thread is stopped it wakes another,
- * whose call may then fail with EINTR. Children that end soon are most of that risk. */
-static bool expects_child(struct pt_sampler *sampler, const struct pt_status *status)
+static bool is_within(uint64_t time_ns, uint64_t span_ns)
 {
-	if (status->threads == 1 || !pt_status_discards(status, SIGCHLD))
+	return time_ns && pt_now_ns() - time_ns < span_ns;
+}
+
+/* The kernel does not discard an ignored signal that comes by way of a traced thread. If that
+ * thread is stopped it wakes another, whose call may fail with EINTR, and we could not mend that.
+ */
+static bool expects_stray_signal(struct pt_sampler *sampler, const struct pt_status *status)
+{
+	if (status->threads == 1)
 		return false;
 
 	struct thread *thread = pt_table_put(&sampler->threads, &sampler->tick.tid);
@@ -227,7 +234,8 @@ static bool expects_child(struct pt_sampler *sampler, const struct pt_status *st
 	    children.size)
 		thread->forked_ns = pt_now_ns();
 	thread->met = true;
-	return thread->forked_ns && pt_now_ns() - thread->forked_ns < YOUNG_CHILD_NS;
+	return is_within(thread->stray_signal_ns, AFTER_STRAY_SIGNAL_NS) ||
+	       (is_within(thread->forked_ns, AFTER_FORK_NS) && pt_status_discards(status, SIGCHLD));
 }
 
 static int report_run(struct pt_sampler *sampler, uint64_t time_ns, struct pt_error *err)
@@ -264,7 +272,7 @@ static int serve(struct pt_sampler *sampler, struct pt_error *err)
 		return 0;
 	}
 	pt_watch_drain(sampler->watch, &sampler->sink);
-	if (expects_child(sampler, &status)) {
+	if (expects_stray_signal(sampler, &status)) {
 		sampler->totals.spared++;
 		return 0;
 	}
@@ -273,6 +281,10 @@ static int serve(struct pt_sampler *sampler, struct pt_error *err)
 	int r = pt_stop_visit(sampler->tick.tid, &status, run_ahead, sampler, &stop, err);
 	if (r < 0)
 		return r;
+
+	struct thread *thread = pt_table_get(&sampler->threads, &sampler->tick.tid);
+	if (thread && stop.stray_signal)
+		thread->stray_signal_ns = stop.time_ns;
 	sampler->totals.stops[stop.result]++;
 	sampler->totals.held_ns += stop.held_ns;
 	if (stop.held_ns)

@@ -248,9 +248,13 @@ static bool handle_stop(struct attempt *attempt, int status)
 		return false;
 	}
 
+	bool ignored = is_signal && pt_status_discards(attempt->status, number);
+
 	/* SIGCONT also wakes a traced thread just to tell the tracer, which shows as SIGTRAP. */
-	if (is_signal ? pt_status_discards(attempt->status, number) : number == SIGTRAP)
+	if (ignored || (!is_signal && number == SIGTRAP))
 		restart_call(attempt->tid);
+	if (ignored && info.si_code != SI_TKILL && number != SIGPIPE && number != SIGCONT)
+		attempt->stop.stray_signal = true;
 	pt_sys_event_ioctl(attempt->trigger, PERF_EVENT_IOC_DISABLE, 0);
 
 	bool stay = is_signal && ours_is_queued(attempt);

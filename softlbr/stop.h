@@ -18,8 +18,9 @@ enum pt_stop_result {
 
 struct pt_stop {
 	enum pt_stop_result result;
-	uint64_t time_ns; /* When it began. */
-	uint64_t held_ns; /* May be nonzero whatever the result. */
+	uint64_t time_ns;  /* When it began. */
+	uint64_t held_ns;  /* May be nonzero whatever the result. */
+	bool stray_signal; /* One came for its whole process, which ignores it. */
 };
 
 /* Called on the tracing thread, with a copy of the registers. */

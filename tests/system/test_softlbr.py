@@ -275,12 +275,21 @@ def test_job_control_works(known):
         assert states(target.pid) == {"R"}
 
 
-def test_a_thread_that_catches_the_signals_is_left_alone(known, tmp_path):
-    with branches.started(known, "deaf") as target:
-        done = rig.run("perftap-softlbr", "-p", target.pid, "-o", tmp_path / "perf.data",
-                       "--overhead", "100%", "--duration", "500ms", status=1)
+@pytest.mark.parametrize("mode, reason", [("deaf", "no signal to spare"),
+                                          ("showered", "a signal that it ignores")])
+def test_a_thread_that_could_notice_is_left_alone(known, tmp_path, mode, reason):
+    with branches.started(known, mode) as target:
+        rig.wait_for(lambda: reason in rig.run(
+            "perftap-softlbr", "-p", target.pid, "-o", tmp_path / "perf.data", "--overhead", "100%",
+            "--duration", "300ms", status=None).stderr, "the report to give the reason")
         assert target.poll() is None
-    assert "no signal to spare" in done.stderr and "no branches were recorded" in done.stderr
+
+
+def test_an_empty_recording_is_a_failure(tmp_path):
+    with rig.running("sleep", "1000") as target:
+        done = rig.run("perftap-softlbr", "-p", target.pid, "--duration", "50ms", status=1,
+                       cwd=tmp_path)
+    assert "no branches were recorded" in done.stderr
 
 
 def test_a_command_keeps_its_output_status_and_signals(tmp_path):

@@ -4,6 +4,7 @@
  *   known_branches vector        a counted AVX2 loop
  *   known_branches read PATH     reads a private mapping of PATH on every turn
  *   known_branches deaf          as skewed, with handlers for SIGURG and SIGWINCH
+ *   known_branches showered      as skewed, while another thread sends SIGWINCH
  *   known_branches family        later threads and a child, each with a name of its own */
 #include <fcntl.h>
 #include <immintrin.h>
@@ -84,6 +85,13 @@ static void family(void)
 	pause();
 }
 
+static void *shower(void *unused)
+{
+	while (kill(getpid(), SIGWINCH) == 0)
+		usleep(100);
+	return NULL;
+}
+
 static void on_signal(int number)
 {
 	_exit(number);
@@ -97,6 +105,8 @@ int main(int argc, char **argv)
 		signal(SIGURG, on_signal);
 		signal(SIGWINCH, on_signal);
 	}
+	if (strcmp(mode, "showered") == 0)
+		pthread_create(&(pthread_t){ 0 }, NULL, shower, NULL);
 	puts("ready");
 	fflush(stdout);
 	if (strcmp(mode, "vector") == 0)
