@@ -18,7 +18,7 @@ import pytest
 import rig
 from rig import terminal
 
-FAULTS = "page-faults/name=faults,period=1,call-graph=auto/"
+FAULTS = "page-faults/name=faults,period=1,call-graph=fp/"
 FAST = ("--window", "100ms", "-e", "cpu-clock/name=cpu,freq=499/")
 HOSTILE = "\x1b[2J\x9b\a\n\u202e<i>"
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
@@ -61,7 +61,8 @@ def public(workload):
         os.chmod(folder, 0o755)
         for name in "perftap", "perftap-opener", "perftap-indexer":
             shutil.copy(rig.BUILD / name, folder)
-        shutil.copy(workload("toucher.c"), folder)
+        for source in "toucher.c", "split.c":
+            shutil.copy(workload(source), folder)
         yield pathlib.Path(folder)
 
 
@@ -305,12 +306,14 @@ def test_a_command_and_its_children_as_an_ordinary_user(unprivileged, public):
     assert "hello\n" in done.stderr
 
 
-def test_a_command_gets_a_timer_with_whole_stacks(unprivileged, workload, tmp_path):
-    done = perftap("report", "--view", "stacks", "-o", tmp_path / "out", "--", "sh", "-c",
-                   f"echo hello; {workload('split.c')} 0.2")
-    assert done.text == "hello\n"
-    assert re.search(r"CORES.*\n.* heavy < left < main < .* < _start\n",
-                     (tmp_path / "out").read_text())
+def test_a_command_gets_a_timer_with_whole_stacks(unprivileged, public):
+    text = as_ordinary_user(public, "report", "--view", "stacks", "--", "./split", "0.2").stdout
+    assert re.search(r"CORES(.|\n)* heavy < left < main < .* < _start\n", text.decode())
+
+
+def test_a_command_keeps_standard_output_if_the_report_has_a_file(unprivileged, tmp_path):
+    done = perftap("report", "-e", FAULTS, "-o", tmp_path / "out", "--", "echo", "hello")
+    assert done.text == "hello\n" and "FUNCTION" in (tmp_path / "out").read_text()
 
 
 def test_commands_that_fail(unprivileged, tmp_path):
