@@ -12,7 +12,8 @@ perftap_opener_SOURCES = privsep/opener_main.c
 perftap_opener_LDADD = libopenerd.a $(LDADD)
 
 libsource_a_SOURCES += lib/source/feed.c lib/source/feed.h \
-	lib/source/live.c lib/source/live_cpu.c lib/source/live_cpu.h \
+	lib/source/live.c lib/source/live_cgroups.c lib/source/live_cgroups.h \
+	lib/source/live_cpu.c lib/source/live_cpu.h \
 	lib/source/live_scan.c lib/source/live_scan.h lib/source/live_setup.c \
 	lib/source/live_state.h
 

@@ -46,10 +46,15 @@ static int take_sideband(struct pt_live *live, struct pt_live_cpu *cpu,
 		return 0;
 	case PERF_RECORD_UNTHROTTLE:
 		return 0;
+	case PERF_RECORD_CGROUP:
+		sideband.cgroup.path = pt_cgroup_view_path(&live->cgroups, sideband.cgroup.id,
+							   sideband.cgroup.path);
+		break;
 	default:
-		return pt_live_scan_observe(&live->scan, &sideband)
-			       ?: pt_sideband_queue_push(&live->queue, &sideband);
+		break;
 	}
+	return pt_live_scan_observe(&live->scan, &sideband)
+		       ?: pt_sideband_queue_push(&live->queue, &sideband);
 }
 
 static int read_sideband(struct pt_live *live, struct pt_live_cpu *cpu)

@@ -3,6 +3,7 @@
 
 #include "source/feed.h"
 #include "source/live.h"
+#include "source/live_cgroups.h"
 #include "source/live_cpu.h"
 #include "source/live_scan.h"
 
@@ -31,6 +32,7 @@ struct pt_live {
 	struct pt_sideband_queue queue;
 	uint64_t handed_ns; /* Sideband has been handed over up to here. */
 	struct pt_live_scan scan;
+	struct pt_cgroup_view cgroups;
 	uint64_t surveyed_ns, n_surveys;
 	int wakeups; /* An epoll descriptor for the rings. */
 	struct pt_feed *feed;

@@ -70,7 +70,8 @@ def cgroup():
     root = root if (root / "cgroup.controllers").exists() else root / "unified"
     path = pathlib.Path(tempfile.mkdtemp(prefix="perftap-test-", dir=root))
     yield path
-    path.rmdir()
+    for folder, _, _ in os.walk(path, topdown=False):
+        os.rmdir(folder)
 
 
 def inside(cgroup):
@@ -300,6 +301,20 @@ def test_an_event_keeps_to_its_cgroup_and_its_cpus(start, hits, cgroup):
         # The cgroup is older than the daemon, so its path comes from the scan.
         rows = daemon.profile(event="all", view="totals", by="cgroup")["rows"]
         assert (rows[0]["cgroup"], rows[0]["samples"]) == (f"/{cgroup.name}", 300)
+
+
+def test_in_a_container_old_and_new_cgroups_have_its_own_paths(start, hits, cgroup):
+    remount = 'umount -l "$0" && mount -t cgroup2 none "$0" && exec "$@"'
+    container = [*inside(cgroup), "unshare", "-C", "sh", "-c", remount, cgroup.parent]
+    (cgroup / "old").mkdir()
+    with start(prefix=container, uprobe=hits.uprobe) as daemon:
+        (cgroup / "system.slice/new.service").mkdir(parents=True)
+        hits.fire(20, inside(cgroup / "old"))
+        hits.fire(1, inside(cgroup / "system.slice/new.service"))
+        daemon.settle()
+        rows = daemon.profile(view="totals", by="cgroup,unit")["rows"]
+        assert [(row["cgroup"], row["unit"], row["samples"]) for row in rows] == [
+            ("/old", None, 20), ("/system.slice/new.service", "new.service", 1)]
 
 
 def test_a_reload_touches_only_what_changed(start, hits, tmp_path):

@@ -1,0 +1,15 @@
+/* The kernel's records give a cgroup's path from the host's root, but in a container a scan and the
+ * user know it from the container's. All zeroes is a view that has learnt nothing yet. */
+#pragma once
+
+#include <limits.h>
+
+#include "base/util.h"
+
+struct pt_cgroup_view {
+	bool known;
+	char root[PATH_MAX]; /* The host's path of our root; empty if they are the same. */
+};
+
+/* The path as it is seen here: a tail of `host_path`, or all of it for a cgroup outside. */
+const char *pt_cgroup_view_path(struct pt_cgroup_view *view, uint64_t id, const char *host_path);
