@@ -58,22 +58,55 @@ static int by_start(const void *a, const void *b)
 	return pt_compare(x->start, y->start) ?: pt_compare(y->age, x->age);
 }
 
-/* Of two neighbours that overlap, the older goes. */
-static void drop_overridden(struct pt_jit_map *map)
+/* Lines that may reach over what is still to come in a sweep: a heap, the latest on top. */
+struct covers {
+	struct pt_jit_function *items;
+	size_t count;
+};
+
+static void push_cover(struct covers *heap, const struct pt_jit_function *function)
+{
+	size_t at = heap->count++;
+
+	for (; at && heap->items[(at - 1) / 2].age < function->age; at = (at - 1) / 2)
+		heap->items[at] = heap->items[(at - 1) / 2];
+	heap->items[at] = *function;
+}
+
+static void pop_cover(struct covers *heap)
+{
+	struct pt_jit_function *items = heap->items, last = items[--heap->count];
+	size_t at = 0;
+
+	for (size_t child; (child = 2 * at + 1) < heap->count; at = child) {
+		child += child + 1 < heap->count && items[child + 1].age > items[child].age;
+		if (items[child].age < last.age)
+			break;
+		items[at] = items[child];
+	}
+	items[at] = last;
+}
+
+/* A function goes if a later line overlaps it, even one that goes itself: the code was replaced.
+ * `heap` is empty, and has room for the lines past `read_bytes`. */
+static void drop_overridden(struct pt_jit_map *map, struct covers heap)
 {
 	struct pt_jit_function *kept = map->functions.items;
 	size_t count = 0;
 
 	pt_for_each(function, &map->functions) {
-		bool overlaps = count && kept[count - 1].end > function->start;
-
-		if (overlaps && kept[count - 1].age > function->age) {
-			forget(map, function);
-			continue;
-		}
-		if (overlaps)
+		if (count && kept[count - 1].end > function->start &&
+		    kept[count - 1].age < function->age)
 			forget(map, &kept[--count]);
-		kept[count++] = *function;
+		while (heap.count && heap.items[0].end <= function->start)
+			pop_cover(&heap);
+		if (function->age >= map->read_bytes)
+			push_cover(&heap, function);
+
+		if (heap.count && heap.items[0].age > function->age)
+			forget(map, function);
+		else
+			kept[count++] = *function;
 	}
 	map->functions.count = count;
 }
@@ -91,7 +124,7 @@ static int merge(struct pt_jit_map *map, size_t old)
 	for (size_t to = map->functions.count; added;)
 		all[--to] = old && by_start(&all[old - 1], &new[added - 1]) > 0 ? all[--old]
 										: new[--added];
-	drop_overridden(map);
+	drop_overridden(map, (struct covers){ new });
 	return 0;
 }
 
