@@ -9,6 +9,7 @@ libperf_a_SOURCES += \
 libsource_a_SOURCES += \
 	lib/source/deferred.c lib/source/deferred.h \
 	lib/source/framer.c lib/source/framer.h \
+	lib/source/mapped.c lib/source/mapped.h \
 	lib/source/metadata.c lib/source/metadata.h \
 	lib/source/pipe.c lib/source/pipe.h \
 	lib/source/recording.c \

@@ -1,9 +1,9 @@
 /* A recording that can be read twice. It is mapped, so that samples are never copied, and only the
  * part being read is resident. */
 #include <sys/mman.h>
-#include <sys/stat.h>
 
 #include "source/framer.h"
+#include "source/mapped.h"
 #include "source/replay.h"
 
 #define WINDOW_BYTES (2 * PT_MIB) /* One page table's worth. */
@@ -17,8 +17,7 @@ struct file {
 	struct pt_replay replay;
 	struct pt_metadata metadata;
 	bool pipe_format, scanned;
-	uint8_t *map;
-	size_t map_bytes;
+	struct pt_mapped map;
 	size_t resident_from, resident_to;
 	struct pt_bytes data;
 
@@ -32,7 +31,7 @@ struct file {
 
 static void start_pass(struct file *file)
 {
-	madvise(file->map, file->map_bytes, MADV_DONTNEED);
+	madvise(file->map.data, file->map.size, MADV_DONTNEED);
 	file->resident_from = file->resident_to = 0;
 	file->samples = 0;
 	pt_framer_clear(&file->framer);
@@ -40,35 +39,36 @@ static void start_pass(struct file *file)
 }
 
 /* Faults pages in ahead of time, since a prefetch cannot. The kernel maps a fault's neighbours too,
- * which is far cheaper than populating each page. The last few are populated, though: if the file
- * has shrunk, that is an error where a fault would be a SIGBUS. */
-static int fault_in(const uint8_t *map, size_t from, size_t to)
+ * which is far cheaper than populating each page. */
+static void fault_in(const uint8_t *map, size_t from, size_t to)
 {
-	void *last = (void *)(map + (to - 1) / FAULT_BYTES * FAULT_BYTES);
-
-	if (madvise(last, map + to - (uint8_t *)last, MADV_POPULATE_READ) < 0 && errno == EFAULT)
-		return -EIO;
 	for (size_t at = from; at < to; at += FAULT_BYTES)
 		(void)*(const volatile uint8_t *)(map + at);
-	return 0;
 }
 
-static int slide_window(struct file *file, struct pt_error *err)
+/* Returns `result`, unless it came of bytes that were not the file's. */
+static int end_reading(struct file *file, int result, struct pt_error *err)
 {
-	const size_t at = file->framer.input.pos - file->map;
+	if (pt_mapped_leave(&file->map))
+		return result;
+	return pt_fail(err, -EIO, "it shrank while it was being read, or its disk failed");
+}
+
+static void slide_window(struct file *file)
+{
+	const size_t at = file->framer.input.pos - file->map.data;
 	const size_t from = at / WINDOW_BYTES * WINDOW_BYTES;
 	const size_t fresh = pt_max(from, file->resident_to);
 	const size_t to =
 		pt_min(pt_round_up(at + PT_REPLAY_STEP_BYTES + PT_RECORD_MAX_BYTES, WINDOW_BYTES),
-		       file->map_bytes);
+		       file->map.size);
 
 	if (from > file->resident_from)
-		madvise(file->map + file->resident_from, from - file->resident_from, MADV_DONTNEED);
-	if (to > fresh && fault_in(file->map, fresh, to) < 0)
-		return pt_fail(err, -EIO, "it shrank while it was being read, or its disk failed");
+		madvise(file->map.data + file->resident_from, from - file->resident_from,
+			MADV_DONTNEED);
+	fault_in(file->map.data, fresh, to);
 	file->resident_from = from;
 	file->resident_to = to;
-	return 0;
 }
 
 /* Halves the table, so that its size does not follow the recording's. */
@@ -156,7 +156,7 @@ PT_INLINE int step(struct file *file, bool delivering, struct pt_error *err)
 	if (delivering)
 		file->replay.source.totals.record_bytes += bytes;
 	if (r == -EBADMSG)
-		pt_replay_warn_damaged(&file->replay, framer->input.pos - file->map);
+		pt_replay_warn_damaged(&file->replay, framer->input.pos - file->map.data);
 	else if (r == 0 && pt_framer_is_midway(framer))
 		pt_replay_warn_truncated(&file->replay);
 	return r == -EBADMSG ? 0 : r;
@@ -184,9 +184,13 @@ static int file_pump(struct pt_source *source, struct pt_sink *sink, uint64_t de
 		return 0;
 	pt_replay_begin_pump(replay, sink, err);
 
-	int r = replay->stopped ? 0 : slide_window(file, err);
-	if (r == 0 && !replay->stopped)
+	int r = 0;
+	if (!replay->stopped) {
+		pt_mapped_enter(&file->map);
+		slide_window(file);
 		r = file->scanned ? step(file, true, err) : step(file, false, err);
+		r = end_reading(file, r, err);
+	}
 	if (r == 0 && !replay->stopped && !file->scanned)
 		r = end_scan(file, err) ?: 1;
 
@@ -202,8 +206,7 @@ static void file_free(struct file *file)
 		return;
 	pt_framer_clear(&file->framer);
 	pt_vec_clear(&file->earliest);
-	if (file->map)
-		munmap(file->map, file->map_bytes);
+	pt_mapped_clear(&file->map);
 	pt_metadata_clear(&file->metadata);
 	pt_replay_clear(&file->replay);
 	free(file);
@@ -217,7 +220,7 @@ static void free_source(struct pt_source *source)
 
 static int read_header(struct file *file, struct pt_error *err)
 {
-	struct pt_bytes all = { file->map, file->map_bytes };
+	struct pt_bytes all = { file->map.data, file->map.size };
 	struct pt_file_contents contents;
 	int format = pt_metadata_format(all, err);
 
@@ -243,30 +246,23 @@ int pt_replay_open_file(const char *name, int fd, struct pt_source **ret, struct
 {
 	static const struct pt_source_ops ops = { file_pump, pt_replay_stop, free_source };
 	PT_AUTO(file) file = calloc(1, sizeof(*file));
-	struct stat status;
 
 	if (!file || pt_replay_init(&file->replay, &ops, name, &file->metadata) < 0)
 		return pt_fail_memory(err);
 	file->stretch_samples = FIRST_STRETCH_SAMPLES;
 
-	if (fstat(fd, &status) < 0)
-		return pt_fail(err, pt_errno(), "%m");
-	if (status.st_size) {
-		void *map = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
-
-		if (map == MAP_FAILED)
-			return pt_fail(err, pt_errno(), "it cannot be mapped: %m");
-		file->map = map;
-		file->map_bytes = status.st_size;
-	}
-
-	int r = read_header(file, err);
+	int r = pt_mapped_open(&file->map, fd);
 	if (r < 0)
-		return r;
-	start_pass(file);
+		return pt_fail(err, r, "it cannot be mapped: %s", strerror(-r));
 
-	/* The pipe format describes itself in its first records. */
-	r = file->pipe_format ? step(file, false, err) : 0;
+	pt_mapped_enter(&file->map);
+	r = read_header(file, err);
+	if (r == 0) {
+		start_pass(file);
+		/* The pipe format describes itself in its first records. */
+		r = file->pipe_format ? step(file, false, err) : 0;
+	}
+	r = end_reading(file, r, err);
 	if (r < 0)
 		return r;
 	pt_replay_publish(&file->replay);

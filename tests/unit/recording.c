@@ -399,6 +399,88 @@ static void test_advance_is_kept_however_late_a_sample_comes(void **state)
 	assert_true(outcome.observer.advances > 50 && outcome.observer.advanced_ns > 9900);
 }
 
+/* The table of times is halved at 4 Mi samples. A straggler must hold back all before it, whether
+ * it was noted in the first or the second of two entries that merge, or after the merging. */
+static void test_advance_is_kept_once_the_table_of_times_has_merged(void **state)
+{
+	const uint64_t count = 4 * PT_MIB + 100000;
+	const uint64_t stragglers[] = { 1000 * 128 + 5, 2000 * 128 + 69, count - 1000 };
+	struct draft draft = start(false, PERF_SAMPLE_TIME);
+	struct observer observer = { 0 };
+	struct pt_sample sample = { 0 };
+
+	for (uint64_t i = 1, next = 0; i <= count; i++) {
+		bool late = next < PT_COUNT(stragglers) && i == stragglers[next];
+
+		sample.time_ns = late ? i - 12800 : i;
+		next += late;
+		pt_writer_sample(draft.writer, 0, &sample);
+	}
+	assert_int_equal(pt_writer_finish(draft.writer), 0);
+	pt_writer_free(draft.writer);
+
+	PT_AUTO_FD fd = draft.fd;
+	PT_AUTO(pt_source) source = observe("x", fd, &observer);
+	assert_int_equal(observer.samples, count);
+	assert_int_equal(observer.late_samples, 0);
+	assert_in_range(observer.advances, count / 128 - 310, count / 128 - 290);
+	assert_in_range(observer.advanced_ns, count - 128, count);
+}
+
+struct cutter {
+	struct observer observer;
+	int fd;
+	uint64_t at_sample;
+	off_t size;
+};
+
+static void cut_at_sample(struct observer *observer, uint32_t event, const struct pt_sample *sample)
+{
+	struct cutter *cutter = pt_container_of(observer, struct cutter, observer);
+
+	if (observer->samples == cutter->at_sample)
+		assert_int_equal(ftruncate(cutter->fd, cutter->size), 0);
+}
+
+static void test_a_file_that_shrinks_while_it_is_read_is_an_error(void **state)
+{
+	static const struct {
+		const char *name;
+		uint64_t at_sample; /* 0: before the first pump. */
+		off_t size;	    /* Negative: from the end. */
+	} cases[] = {
+		{ "before the scan", 0, 5000 },
+		{ "to nothing", 1, 0 },
+		{ "just ahead", 10, 5000 },
+		{ "in a later pump", 50000, 5000 },
+		{ "within its last page", 50000, -4 },
+	};
+
+	for (size_t i = 0; i < 2 * PT_COUNT(cases); i++) {
+		struct draft draft = start(i % 2, PLAIN);
+		PT_AUTO(pt_source) source = NULL;
+		struct pt_error err;
+		int r;
+
+		for (uint64_t time_ns = 1; time_ns <= 60000; time_ns++)
+			add_sample(&draft, (struct pt_sample){ .time_ns = time_ns });
+
+		PT_AUTO_FD fd = dup(draft.fd);
+		PT_SCOPED(pt_buf) bytes = finish(&draft);
+		struct cutter cutter = {
+			{ cut_at_sample }, fd, cases[i / 2].at_sample, cases[i / 2].size
+		};
+
+		cutter.size += cutter.size < 0 ? (off_t)bytes.size : 0;
+		assert_int_equal(pt_recording_open_fd("x", fd, &source, &err), 0);
+		cut_at_sample(&cutter.observer, 0, NULL);
+		while ((r = pt_source_pump(source, observer_sink(&cutter.observer), 0, -1, &err)) >
+		       0)
+			continue;
+		check_row(cases[i / 2].name, r == -EIO && strstr(err.message, "x: it shrank"));
+	}
+}
+
 static void test_a_pipe_beyond_its_buffer_warns(void **state)
 {
 	static const uint8_t stack[60000];
@@ -543,6 +625,8 @@ int main(void)
 		cmocka_unit_test(test_any_damage_is_survived),
 		cmocka_unit_test(test_what_is_not_a_recording),
 		cmocka_unit_test(test_advance_is_kept_however_late_a_sample_comes),
+		cmocka_unit_test(test_advance_is_kept_once_the_table_of_times_has_merged),
+		cmocka_unit_test(test_a_file_that_shrinks_while_it_is_read_is_an_error),
 		cmocka_unit_test(test_a_pipe_beyond_its_buffer_warns),
 		cmocka_unit_test(test_waking_and_stopping_end_the_wait_for_a_pipe),
 		cmocka_unit_test(test_the_pipe_parser_takes_a_byte_at_a_time),
