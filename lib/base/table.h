@@ -10,7 +10,9 @@
 struct pt_table {
 	void *items;
 	size_t count, capacity;
-	uint32_t *slots; /* Index + 1, or 0 if free. */
+	/* Index + 1 under the mask, or 0 if free. The other bits come from the hash, and spare most
+	 * probes a look at the item. */
+	uint32_t *slots;
 	size_t mask;
 };
 
@@ -36,6 +38,13 @@ struct pt_table {
 	((__typeof__((table)->items))pt_table_find_or_add( \
 		&(table)->base, PT_TABLE_KEY(table, key_ptr), PT_TABLE_SIZES(table)))
 
+/* A table too large for the CPU's cache is several times faster if a few dozen lookups miss it at
+ * once. So call this with each of their keys for stage 0, and again for stage 1, before them. */
+#define pt_table_is_cold(table) ((table)->count * sizeof(*(table)->items) > 512 * PT_KIB)
+#define pt_table_warm(table, key_ptr, stage)                                   \
+	pt_table_prefetch(&(table)->base, PT_TABLE_KEY(table, key_ptr), stage, \
+			  PT_TABLE_SIZES(table))
+
 /* Removes an item of the table. The last item takes its place. */
 #define pt_table_remove(table, item) pt_table_erase(&(table)->base, item, PT_TABLE_SIZES(table))
 
@@ -59,6 +68,7 @@ PT_INLINE uint64_t pt_hash_key(const void *key, size_t size)
 	const uint64_t golden = UINT64_C(0x9e3779b97f4a7c15);
 	uint64_t hash = 0;
 
+#pragma GCC unroll 8
 	for (size_t at = 0; at < size; at += 16) {
 		uint64_t low = 0, high = 0;
 
@@ -75,6 +85,7 @@ PT_INLINE bool pt_key_equal(const void *a, const void *b, size_t size)
 {
 	uint64_t difference = 0;
 
+#pragma GCC unroll 8
 	for (size_t at = 0; at < size; at += 8) {
 		uint64_t x = 0, y = 0;
 
@@ -85,20 +96,49 @@ PT_INLINE bool pt_key_equal(const void *a, const void *b, size_t size)
 	return difference == 0;
 }
 
+PT_INLINE uint32_t pt_table_tag(const struct pt_table *table, uint64_t hash)
+{
+	return (hash >> 32) & ~table->mask;
+}
+
 PT_INLINE void *pt_table_find(const struct pt_table *table, const void *key, size_t key_size,
 			      size_t item_size)
 {
 	if (!table->slots)
 		return NULL;
-	for (size_t at = pt_hash_key(key, key_size);; at++) {
-		uint32_t slot = table->slots[at & table->mask];
-		if (!slot)
-			return NULL;
 
-		void *item = (char *)table->items + (slot - 1) * item_size;
-		if (pt_likely(pt_key_equal(item, key, key_size)))
-			return item;
+	uint64_t hash = pt_hash_key(key, key_size);
+	for (size_t at = hash;; at++) {
+		uint32_t slot = table->slots[at & table->mask];
+		size_t index = (slot ^ pt_table_tag(table, hash)) - 1;
+
+		if (pt_unlikely(!slot))
+			return NULL;
+		if (pt_likely(index < table->mask)) {
+			void *item = (char *)table->items + index * item_size;
+
+			if (pt_likely(pt_key_equal(item, key, key_size)))
+				return item;
+		}
 	}
+}
+
+PT_INLINE void pt_table_prefetch(const struct pt_table *table, const void *key, int stage,
+				 size_t key_size, size_t item_size)
+{
+	uint64_t hash = pt_hash_key(key, key_size);
+	const uint32_t *slot = &table->slots[hash & table->mask];
+
+	if (stage == 0) {
+		__builtin_prefetch(slot);
+		return;
+	}
+	if ((*slot ^ pt_table_tag(table, hash)) > table->mask)
+		slot = &table->slots[(hash + 1) & table->mask];
+
+	const char *item = (const char *)table->items + (*slot & table->mask) * item_size;
+	__builtin_prefetch(item - item_size);
+	__builtin_prefetch(item - 1);
 }
 
 void *pt_table_add(struct pt_table *table, const void *key, uint64_t hash, size_t key_size,

@@ -33,4 +33,7 @@
 		 ? qsort((vec)->items, (vec)->count, sizeof(__typeof__(*(vec)->items)), compare) \
 		 : (void)0)
 
+/* Asks for huge pages under a large block from malloc: lookups in it are mostly TLB misses. */
+void pt_advise_huge(void *block, size_t size);
+
 int pt_vec_grow(void *items_ptr, size_t *capacity, size_t wanted, size_t item_size);

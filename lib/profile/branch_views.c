@@ -70,37 +70,65 @@ int pt_result_visit_branches(struct pt_result *result, pt_branch_visitor *visit,
 	return visit_rows(result, false, visit, context);
 }
 
-static int add_count(struct pt_result *result, const struct pt_row_key *key,
-		     const struct pt_branch_count *branch, uint64_t cycles)
-{
-	result->count += branch->count;
-	if (branch->key.type & PT_BRANCH_EVICTED) {
-		result->other.evicted += branch->count;
-		return 0;
-	}
+#define QUEUE_ROWS 32
 
-	struct pt_row *row = pt_table_put(&result->rows, key);
-	if (!row)
-		return -ENOMEM;
-	row->count += branch->count;
-	row->cycles += cycles;
-	row->mispredicted += branch->mispredicted;
-	row->type = row->type ?: branch->key.type;
+/* Sums wait here, so that the table can be warmed for many at once. */
+struct queue {
+	struct pt_result *result;
+	struct pt_row rows[QUEUE_ROWS];
+	size_t count;
+};
+
+static int flush(struct queue *queue)
+{
+	struct pt_result *result = queue->result;
+
+	for (int stage = 0; stage < 2 && pt_table_is_cold(&result->rows); stage++) {
+		for (size_t i = 0; i < queue->count; i++)
+			pt_table_warm(&result->rows, &queue->rows[i].key, stage);
+	}
+	for (const struct pt_row *sum = queue->rows; sum < queue->rows + queue->count; sum++) {
+		struct pt_row *row = pt_table_put(&result->rows, &sum->key);
+
+		if (!row)
+			return -ENOMEM;
+		row->count += sum->count;
+		row->cycles += sum->cycles;
+		row->mispredicted += sum->mispredicted;
+		row->type = row->type ?: sum->type;
+	}
+	queue->count = 0;
 	return 0;
 }
 
-static int add_edge(void *result, const struct pt_branch_count *branch)
+static int add_count(struct queue *queue, const struct pt_row_key *key,
+		     const struct pt_branch_count *branch, uint64_t cycles)
+{
+	queue->result->count += branch->count;
+	if (branch->key.type & PT_BRANCH_EVICTED) {
+		queue->result->other.evicted += branch->count;
+		return 0;
+	}
+	queue->rows[queue->count++] = (struct pt_row){ .key = *key,
+						       .count = branch->count,
+						       .cycles = cycles,
+						       .mispredicted = branch->mispredicted,
+						       .type = branch->key.type };
+	return queue->count == QUEUE_ROWS ? flush(queue) : 0;
+}
+
+static int add_edge(void *queue, const struct pt_branch_count *branch)
 {
 	struct pt_row_key key = { branch->key.who, 0, branch->key.from, branch->key.to };
 
-	return add_count(result, &key, branch, branch->cycles);
+	return add_count(queue, &key, branch, branch->cycles);
 }
 
-static int add_block(void *result, const struct pt_branch_count *branch)
+static int add_block(void *queue, const struct pt_branch_count *branch)
 {
 	struct pt_row_key key = { branch->key.who, 0, branch->key.to, branch->key.next };
 
-	return add_count(result, &key, branch, branch->run_cycles);
+	return add_count(queue, &key, branch, branch->run_cycles);
 }
 
 static bool is_call(const struct pt_selection *selection, const struct pt_branch_key *branch)
@@ -126,7 +154,8 @@ static bool is_call(const struct pt_selection *selection, const struct pt_branch
 
 static int add_call(void *context, const struct pt_branch_count *branch)
 {
-	struct pt_result *result = context;
+	struct queue *queue = context;
+	struct pt_result *result = queue->result;
 
 	if (!is_call(result->selection, &branch->key))
 		return 0;
@@ -134,19 +163,20 @@ static int add_call(void *context, const struct pt_branch_count *branch)
 	struct pt_row_key key = { .group = branch->key.who,
 				  .id = symbol_at(result->selection, branch->key.from),
 				  .to = symbol_at(result->selection, branch->key.to) };
-	return key.id && key.to ? add_count(result, &key, branch, 0) : -ENOMEM;
+	return key.id && key.to ? add_count(queue, &key, branch, 0) : -ENOMEM;
 }
 
 int pt_result_add_branches(struct pt_result *result)
 {
-	switch (result->selection->query->view) {
-	case PT_VIEW_BLOCKS:
-		return visit_rows(result, true, add_block, result);
-	case PT_VIEW_CALLS:
-		return visit_rows(result, false, add_call, result);
-	default:
-		return visit_rows(result, false, add_edge, result);
-	}
+	enum pt_view view = result->selection->query->view;
+	struct queue queue = { result };
+	int rc;
+
+	if (view == PT_VIEW_BLOCKS)
+		rc = visit_rows(result, true, add_block, &queue);
+	else
+		rc = visit_rows(result, false, view == PT_VIEW_CALLS ? add_call : add_edge, &queue);
+	return rc < 0 ? rc : flush(&queue);
 }
 
 /* The source of a row's branch. Runs pass a stretch of these, so each marks only its two ends. */

@@ -60,15 +60,27 @@ static int count_stack(struct pt_counting *counting, struct pt_site *site, uint6
 	return 0;
 }
 
+PT_INLINE struct pt_branch_key key_of(const struct pt_edge *edge, uint32_t who)
+{
+	return (struct pt_branch_key){ edge->from, edge->to, edge->next, who, edge->type };
+}
+
 static int count_edges(struct pt_counting *counting, struct pt_site *site, size_t entries)
 {
 	struct pt_batch *batch = counting->batch;
 	const struct pt_edges *edges = &counting->edges;
 	uint32_t who = site - batch->sites.items;
 
+	for (int stage = 0; stage < 2 && pt_table_is_cold(&batch->branch_counts); stage++) {
+		for (size_t i = 0; i < edges->count; i++) {
+			struct pt_branch_key key = key_of(&edges->edges[i], who);
+
+			pt_table_warm(&batch->branch_counts, &key, stage);
+		}
+	}
 	for (const struct pt_edge *edge = edges->edges; edge < edges->edges + edges->count;
 	     edge++) {
-		struct pt_branch_key key = { edge->from, edge->to, edge->next, who, edge->type };
+		struct pt_branch_key key = key_of(edge, who);
 		struct pt_branch_count *row = pt_table_put(&batch->branch_counts, &key);
 
 		if (pt_unlikely(!row))

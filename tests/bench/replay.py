@@ -25,13 +25,8 @@ def branch_stacks(folder):
                                          ("a million edges", 230_000, 1_000_000, 20),
                                          ("a small recording", 2000, 2000, None)]:
         data = measure.synth(folder / "branches.data", branches=True, depth=DEPTH, samples=samples,
-                             distinct=distinct, elf="/usr/bin/python3"
-                             if distinct < 10000 else cc1plus())
+                             distinct=distinct)
         against_perf(what, data, "branches", "branches", aim, "-b")
-
-
-def cc1plus():
-    return subprocess.check_output(["g++", "-print-prog-name=cc1plus"], text=True).strip()
 
 
 def record(data, *flags):
