@@ -35,7 +35,7 @@ struct pt_command {
 };
 
 extern const struct pt_command pt_command_status, pt_command_tail, pt_command_top,
-	pt_command_report, pt_command_diff;
+	pt_command_report, pt_command_diff, pt_command_web;
 
 /* Options that several commands share. */
 extern const struct pt_option pt_option_input, pt_option_symbols, pt_option_memory,

@@ -4,7 +4,8 @@
 #include "cli/command.h"
 
 static const struct pt_command *const commands[] = {
-	&pt_command_status, &pt_command_top, &pt_command_tail, &pt_command_report, &pt_command_diff,
+	&pt_command_status, &pt_command_top,  &pt_command_tail,
+	&pt_command_report, &pt_command_diff, &pt_command_web,
 };
 
 static void print_usage(FILE *out)

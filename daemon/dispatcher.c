@@ -258,7 +258,7 @@ static void subscribe(struct ticket *ticket)
 	move(ticket, &dispatcher->due);
 	if (pt_answer_is_stream(ticket->answer)) {
 		dispatcher->subscribers++;
-		pt_client_start_stream(ticket->client, stream_type(ticket));
+		pt_client_start_stream(ticket->client, PT_HTTP_OK, stream_type(ticket));
 	}
 }
 

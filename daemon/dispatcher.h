@@ -5,8 +5,8 @@
 #pragma once
 
 #include "daemon/job.h"
-#include "daemon/server.h"
 #include "daemon/worker.h"
+#include "http/server.h"
 
 struct pt_dispatcher;
 

@@ -2,20 +2,7 @@
 
 #include <inttypes.h>
 
-#include <jansson.h>
-
-#include "base/text.h"
-
-void pt_add_error_line(struct pt_buf *out, const char *sentence)
-{
-	PT_SCOPED(pt_buf) text = { 0 };
-
-	pt_text_add_utf8(&text, sentence);
-	json_t *error = json_pack("{ss}", "error", pt_buf_text(&text));
-	PT_AUTO_FREE char *line = json_dumps(error, 0);
-	json_decref(error);
-	pt_buf_printf(out, "%s\n", line ? line : "{\"error\": \"out of memory\"}");
-}
+#include "http/server.h"
 
 static void frame_as_event(struct pt_job *job)
 {

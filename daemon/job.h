@@ -37,6 +37,3 @@ struct pt_job {
 };
 
 void pt_job_run(struct pt_job *job, struct pt_history *history);
-
-/* Appends {"error": sentence} and a newline. */
-void pt_add_error_line(struct pt_buf *out, const char *sentence);

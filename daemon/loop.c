@@ -120,7 +120,8 @@ static void on_news(int fd, short what, void *context)
 	leave_if_done(loop);
 }
 
-static void on_request(void *context, struct pt_client *client, const struct pt_request *request)
+static void on_request(void *context, struct pt_client *client,
+		       const struct pt_http_request *request)
 {
 	struct pt_loop *loop = context;
 
@@ -176,7 +177,7 @@ int pt_loop_new(const struct pt_loop_options *options, struct pt_loop **ret, str
 	if (!loop->base)
 		return pt_fail(err, pt_errno(), "cannot make an event loop: %m");
 
-	struct pt_server_handlers handlers = { on_request, on_relief, loop };
+	struct pt_server_handlers handlers = { on_request, on_relief, loop, "perftapd" };
 	int r = pt_server_new(loop->base, PT_MOVE_FD(listen_fd), &handlers, &loop->server, err);
 	if (r >= 0)
 		r = add_events(loop, err);

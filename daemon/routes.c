@@ -45,7 +45,7 @@ int pt_query_from_url(struct pt_query *query, const char *text, const char *afte
 }
 
 static void ask(struct pt_dispatcher *dispatcher, struct pt_client *client,
-		const struct route *route, const struct pt_request *request)
+		const struct route *route, const struct pt_http_request *request)
 {
 	PT_SCOPED(pt_query) query = { .route = route->keys };
 	enum pt_answer answer = route->answer;
@@ -79,7 +79,7 @@ static void refuse_path(struct pt_client *client, const char *path)
 }
 
 void pt_route_request(struct pt_dispatcher *dispatcher, struct pt_client *client,
-		      const struct pt_request *request)
+		      const struct pt_http_request *request)
 {
 	const struct route *route = NULL;
 	bool status = pt_streq(request->path, STATUS_PATH);

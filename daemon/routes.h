@@ -4,7 +4,7 @@
 #include "daemon/dispatcher.h"
 
 void pt_route_request(struct pt_dispatcher *dispatcher, struct pt_client *client,
-		      const struct pt_request *request);
+		      const struct pt_http_request *request);
 
 /* Sets the keys of a URL's query string, and finishes the query. `after`, unless it is NULL,
  * replaces that key. */

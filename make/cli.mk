@@ -23,12 +23,12 @@ libcli_a_SOURCES = \
 	cli/status.c \
 	cli/tail.c \
 	cli/top.c cli/top.h cli/top_draw.c
-cli_libs = libcli.a $(LDADD) $(EVENT_LIBS) $(NCURSES_LIBS)
+cli_libs = libcli.a libhttp.a $(LDADD) $(EVENT_LIBS) $(NCURSES_LIBS)
 
 bin_PROGRAMS += perftap
 perftap_SOURCES = cli/main.c
 perftap_LDADD = $(cli_libs)
-perftap_DEPENDENCIES = libcli.a $(noinst_LIBRARIES)
+perftap_DEPENDENCIES = libcli.a libhttp.a $(noinst_LIBRARIES)
 
 unit_tests += tests/unit/cli
 tests_unit_cli_LDADD = $(cli_libs)

@@ -11,11 +11,10 @@ libdaemon_a_SOURCES = \
 	daemon/options.c daemon/options.h \
 	daemon/reader.c daemon/reader.h \
 	daemon/routes.c daemon/routes.h \
-	daemon/server.c daemon/server.h \
 	daemon/socket.c daemon/socket.h \
 	daemon/systemd.c daemon/systemd.h \
 	daemon/worker.c daemon/worker.h
-daemon_libs = libdaemon.a $(LDADD) $(EVENT_LIBS) $(SYSTEMD_LIBS)
+daemon_libs = libdaemon.a libhttp.a $(LDADD) $(EVENT_LIBS) $(SYSTEMD_LIBS)
 
 bin_PROGRAMS += perftapd
 perftapd_SOURCES = daemon/main.c

@@ -6,13 +6,22 @@
 
 #include "export/reply.h"
 
+#define PT_MAX_CONNECTIONS 10240
+#define PT_MAX_REQUEST_BYTES (16 * PT_KIB)
+#define PT_REQUEST_DEADLINE_S 10 /* From connecting to the request's last byte. */
+#define PT_UNREAD_PATIENCE_S 5	 /* For a client whose unread reply is in others' way. */
+
 enum {
+	PT_HTTP_OK = 200,
 	PT_HTTP_BAD_REQUEST = 400,
+	PT_HTTP_UNAUTHORIZED = 401,
+	PT_HTTP_FORBIDDEN = 403,
 	PT_HTTP_NOT_FOUND = 404,
 	PT_HTTP_BAD_METHOD = 405,
 	PT_HTTP_TIMEOUT = 408,
 	PT_HTTP_TOO_MUCH = 422,
 	PT_HTTP_FAILED = 500,
+	PT_HTTP_BAD_GATEWAY = 502,
 	PT_HTTP_UNAVAILABLE = 503,
 };
 
@@ -20,17 +29,20 @@ struct pt_server;
 struct pt_client;
 
 /* Valid only during the call. `path` and `query` are still percent-encoded. */
-struct pt_request {
+struct pt_http_request {
 	const char *path, *query;
-	const char *accept, *last_event_id; /* NULL if absent. */
+	const char *accept, *last_event_id, *host, *authorization; /* NULL if absent. */
 };
 
 struct pt_server_handlers {
 	/* The client awaits pt_client_reply, pt_client_fail or pt_client_start_stream. */
-	void (*request)(void *context, struct pt_client *client, const struct pt_request *request);
-	/* There are fewer clients or fewer unread bytes than before. */
+	void (*request)(void *context, struct pt_client *client,
+			const struct pt_http_request *request);
+	/* There are fewer clients or fewer unread bytes than before. May be NULL. */
 	void (*relief)(void *context);
 	void *context;
+	const char *name; /* Of the program, for its refusals. */
+	bool tcp;	  /* There, a client that has finished sending counts as gone. */
 };
 
 /* Takes over `listen_fd`, also on failure. It accepts nobody until it is started. */
@@ -65,8 +77,11 @@ struct pt_client_watcher {
 
 void pt_client_watch(struct pt_client *client, struct pt_client_watcher *watcher);
 
+/* For the reply to come. */
+void pt_client_add_header(struct pt_client *client, const char *name, const char *value);
+
 /* Sends the head of a reply that comes in parts, and then one part each time it has drained. */
-void pt_client_start_stream(struct pt_client *client, const char *content_type);
+void pt_client_start_stream(struct pt_client *client, int status, const char *content_type);
 void pt_client_send(struct pt_client *client, struct pt_message *message);
 
 /* Each of these is the last use of a client, and ends the watch. `reply` gives only the headers. */
@@ -74,6 +89,10 @@ void pt_client_reply(struct pt_client *client, const struct pt_reply *reply,
 		     struct pt_message *message);
 void pt_client_fail(struct pt_client *client, int status, const char *format, ...) PT_PRINTF(3, 4);
 void pt_client_end_stream(struct pt_client *client);
+void pt_client_cut_stream(struct pt_client *client); /* So that it cannot pass for whole. */
 
 /* The status for a failure of lib/: -EINVAL is 400, and so on. */
 int pt_http_status(int code);
+
+/* Appends {"error": sentence} and a newline. */
+void pt_add_error_line(struct pt_buf *out, const char *sentence);

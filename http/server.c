@@ -1,4 +1,4 @@
-#include "daemon/server.h"
+#include "http/server.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -10,12 +10,12 @@
 #include <event2/bufferevent.h>
 #include <event2/http.h>
 #include <event2/listener.h>
+#include <jansson.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/table.h"
-#include "daemon/bounds.h"
-#include "daemon/job.h"
+#include "base/text.h"
 
 /* Past the limit, this many more connections are accepted, briefly, to be told so. */
 #define SPARE_CONNECTIONS 32
@@ -75,6 +75,17 @@ int pt_http_status(int code)
 	}
 }
 
+void pt_add_error_line(struct pt_buf *out, const char *sentence)
+{
+	PT_SCOPED(pt_buf) text = { 0 };
+
+	pt_text_add_utf8(&text, sentence);
+	json_t *error = json_pack("{ss}", "error", pt_buf_text(&text));
+	PT_AUTO_FREE char *line = json_dumps(error, 0);
+	json_decref(error);
+	pt_buf_printf(out, "%s\n", line ? line : "{\"error\": \"out of memory\"}");
+}
+
 struct pt_message *pt_message_new(struct pt_server *server, struct pt_buf *body)
 {
 	struct pt_message *message = body->error ? NULL : malloc(sizeof(*message));
@@ -108,6 +119,12 @@ static void update_listener(struct pt_server *server)
 		evconnlistener_disable(server->listener);
 }
 
+static void tell_of_relief(const struct pt_server *server)
+{
+	if (server->handlers.relief)
+		server->handlers.relief(server->handlers.context);
+}
+
 static void free_client(struct pt_client *client)
 {
 	struct pt_server *server = client->server;
@@ -120,7 +137,7 @@ static void free_client(struct pt_client *client)
 	bufferevent_decref(client->socket);
 	free(client);
 	update_listener(server);
-	server->handlers.relief(server->handlers.context);
+	tell_of_relief(server);
 }
 
 /* evhttp answers what it cannot parse by itself, in HTML. The alarm answers first, in JSON. */
@@ -163,11 +180,11 @@ static void on_hangups(int fd, short what, void *context)
 static bool is_unwelcome(const struct pt_client *client, struct pt_error *why)
 {
 	if (!client->server->started)
-		return pt_fail(why, true, "perftapd is stopping");
+		return pt_fail(why, true, "%s is stopping", client->server->handlers.name);
 	if (client->spare)
 		return pt_fail(why, true,
-			       "perftapd has reached its limit of %zu connections; try again later",
-			       client->server->max_clients);
+			       "%s has reached its limit of %zu connections; try again later",
+			       client->server->handlers.name, client->server->max_clients);
 	return false;
 }
 
@@ -201,7 +218,8 @@ static void refuse_unasked(struct pt_client *client)
 static void adopt(struct pt_client *client)
 {
 	struct timeval deadline = { client->spare ? SPARE_DEADLINE_S : PT_REQUEST_DEADLINE_S };
-	struct epoll_event hangup = { .data.ptr = client };
+	struct epoll_event hangup = { .events = client->server->handlers.tcp ? EPOLLRDHUP : 0,
+				      .data.ptr = client };
 	void *connection;
 
 	bufferevent_getcb(client->socket, NULL, NULL, NULL, &connection);
@@ -274,7 +292,7 @@ static void on_accept_error(struct evconnlistener *listener, void *http)
 		evconnlistener_disable(listener);
 }
 
-static void add_header(struct pt_client *client, const char *name, const char *value)
+void pt_client_add_header(struct pt_client *client, const char *name, const char *value)
 {
 	evhttp_add_header(evhttp_request_get_output_headers(client->request), name, value);
 }
@@ -307,27 +325,29 @@ static void on_request(struct evhttp_request *http, void *context)
 	evtimer_del(client->alarm);
 	evbuffer_remove_cb(bufferevent_get_output(socket), on_output, client);
 	stop_reading(socket);
-	add_header(client, "Connection", "close");
+	pt_client_add_header(client, "Connection", "close");
 
 	if (is_unwelcome(client, &why)) {
 		pt_client_fail(client, PT_HTTP_UNAVAILABLE, "%s", why.message);
 	} else if (evhttp_request_get_command(http) != EVHTTP_REQ_GET) {
-		add_header(client, "Allow", "GET");
+		pt_client_add_header(client, "Allow", "GET");
 		pt_client_fail(client, PT_HTTP_BAD_METHOD, "the API is read-only; use GET");
 	} else {
 		const struct evhttp_uri *uri = evhttp_request_get_evhttp_uri(http);
 		struct evkeyvalq *headers = evhttp_request_get_input_headers(http);
-		struct pt_request request = {
+		struct pt_http_request request = {
 			.path = evhttp_uri_get_path(uri) ?: "",
 			.query = evhttp_uri_get_query(uri) ?: "",
 			.accept = evhttp_find_header(headers, "Accept"),
 			.last_event_id = evhttp_find_header(headers, "Last-Event-ID"),
+			.host = evhttp_find_header(headers, "Host"),
+			.authorization = evhttp_find_header(headers, "Authorization"),
 		};
 		server->handlers.request(server->handlers.context, client, &request);
 	}
 }
 
-/* Half of the descriptors are kept for events, which a reload or a new CPU may add at any time. */
+/* Half of the descriptors are kept for the program's own use: events, or sockets onward. */
 static size_t connection_limit(void)
 {
 	struct rlimit files = { .rlim_cur = RLIM_INFINITY };
@@ -470,15 +490,22 @@ static void on_drained(struct evhttp_connection *connection, void *context)
 	if (!client->unread)
 		return;
 	pt_message_free(PT_MOVE(client->unread));
-	client->server->handlers.relief(client->server->handlers.context);
-	client->watcher->drained(client->watcher);
+	tell_of_relief(client->server);
+	if (client->watcher)
+		client->watcher->drained(client->watcher);
 }
 
-void pt_client_start_stream(struct pt_client *client, const char *content_type)
+/* evhttp knows the others. */
+static const char *reason_of(int status)
 {
-	add_header(client, "Content-Type", content_type);
-	add_header(client, "Cache-Control", "no-store");
-	evhttp_send_reply_start(client->request, HTTP_OK, NULL);
+	return status == PT_HTTP_TOO_MUCH ? "Unprocessable Content" : NULL;
+}
+
+void pt_client_start_stream(struct pt_client *client, int status, const char *content_type)
+{
+	pt_client_add_header(client, "Content-Type", content_type);
+	pt_client_add_header(client, "Cache-Control", "no-store");
+	evhttp_send_reply_start(client->request, status, reason_of(status));
 }
 
 void pt_client_send(struct pt_client *client, struct pt_message *message)
@@ -495,23 +522,27 @@ void pt_client_end_stream(struct pt_client *client)
 	evhttp_send_reply_end(client->request);
 }
 
+void pt_client_cut_stream(struct pt_client *client)
+{
+	client->watcher = NULL;
+	drop(client);
+}
+
 static void send_whole(struct pt_client *client, int status, const char *content_type,
 		       struct pt_message *message)
 {
 	client->watcher = NULL;
-	add_header(client, "Content-Type", content_type);
+	pt_client_add_header(client, "Content-Type", content_type);
 	if (attach(client, message))
-		evhttp_send_reply(client->request, status,
-				  status == PT_HTTP_TOO_MUCH ? "Unprocessable Content" : NULL,
-				  NULL);
+		evhttp_send_reply(client->request, status, reason_of(status), NULL);
 }
 
 void pt_client_reply(struct pt_client *client, const struct pt_reply *reply,
 		     struct pt_message *message)
 {
 	for (size_t i = 0; i < reply->n_warnings; i++)
-		add_header(client, "Perftap-Warning", reply->warnings[i].message);
-	send_whole(client, HTTP_OK, reply->content_type, message);
+		pt_client_add_header(client, "Perftap-Warning", reply->warnings[i].message);
+	send_whole(client, PT_HTTP_OK, reply->content_type, message);
 }
 
 void pt_client_fail(struct pt_client *client, int status, const char *format, ...)
