@@ -196,6 +196,14 @@ static int measure(struct pt_history *history, size_t ret_bytes[PT_TIERS])
 	return 0;
 }
 
+/* What the tables leave, and a third whatever else the registry holds. */
+static size_t room(const struct pt_history *history)
+{
+	size_t tables = pt_objects_bytes(history->dict.registry);
+
+	return history->memory_bytes - pt_min(tables, history->memory_bytes / 3 * 2);
+}
+
 static const unsigned shares[PT_TIERS] = { 1, 3, 2 };
 #define ALL_SHARES 6
 
@@ -217,7 +225,7 @@ static bool press(struct pt_history *history, const size_t bytes[PT_TIERS])
 static void ease(struct pt_history *history, const size_t bytes[PT_TIERS])
 {
 	for (int tier = 0; tier < PT_TIERS; tier++) {
-		if (bytes[tier] < history->memory_bytes / ALL_SHARES * shares[tier] / 2)
+		if (bytes[tier] < room(history) / ALL_SHARES * shares[tier] / 2)
 			history->pressure[tier] = history->pressure[tier] * 3 / 4;
 	}
 }
@@ -237,7 +245,7 @@ int pt_history_age(struct pt_history *history)
 	/* Raised pressure must not outlast a burst by much. */
 	uint64_t sweep_ms =
 		history->pressure[PT_TIER_RECENT] > RECENT_MERGE_STEPS ? FRESH_MS : SWEEP_EVERY_MS;
-	if (pt_history_bytes(history) <= history->memory_bytes &&
+	if (pt_history_bytes(history) <= room(history) &&
 	    !is_due(history, history->swept_ms, sweep_ms))
 		return 0;
 	if (measure(history, bytes) < 0)
@@ -245,7 +253,7 @@ int pt_history_age(struct pt_history *history)
 	ease(history, bytes);
 
 	/* Leave room, or every window would need a sweep. */
-	while (pt_history_bytes(history) > history->memory_bytes / 6 * 5 &&
+	while (pt_history_bytes(history) > room(history) / 6 * 5 &&
 	       (press(history, bytes) || expire_oldest(history))) {
 		if (age_tracks(history) < 0 || measure(history, bytes) < 0)
 			return -ENOMEM;

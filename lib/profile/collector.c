@@ -53,8 +53,8 @@ struct pt_budget pt_budget_split(size_t memory_bytes)
 {
 	size_t part = memory_bytes / 16;
 
-	return (struct pt_budget){ .history_bytes = 7 * part,
-				   .tables_bytes = 4 * part,
+	return (struct pt_budget){ .history_bytes = 11 * part,
+				   .tables_bytes = 7 * part,
 				   .held_bytes = part,
 				   .replies_bytes = 4 * part };
 }

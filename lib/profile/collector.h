@@ -13,7 +13,8 @@ PT_DEFINE_AUTO(pt_batch);
 /* Takes over the batch, also on failure. -errno ends the step with it. */
 typedef int pt_batch_taker(void *context, struct pt_batch *batch);
 
-/* How the configured memory is shared out. 0 is no limit. */
+/* How the configured memory is shared out. The tables' share lies within the history's, which has
+ * whatever they leave. 0 is no limit. */
 struct pt_budget {
 	size_t history_bytes, tables_bytes, held_bytes, replies_bytes;
 };

@@ -7,7 +7,7 @@
 #define RARE_PID_SHIFT 18
 #define RARE_LEAF_SHIFT 22
 #define TIDY_MIN_BYTES (64 * PT_KIB)
-#define MAX_SPAN_SHARE 16 /* Rewriting takes several times a span's size. */
+#define MAX_SPAN_SHARE 24 /* Rewriting takes several times a span's size. */
 
 enum loss {
 	LOSE_DEAD = 1,

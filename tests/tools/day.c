@@ -38,7 +38,8 @@ int main(int argc, char **argv)
 		host->spiking = second >= spike && second < spike + 120;
 		host_run(host, 1);
 		longest_ns = pt_max(longest_ns, pt_now_ns() - start_ns);
-		peak_bytes = pt_max(peak_bytes, pt_history_bytes(host->history));
+		peak_bytes = pt_max(peak_bytes, pt_history_bytes(host->history) +
+							pt_objects_bytes(host->objects));
 	}
 	snprintf(range, sizeof(range), "from=%" PRIu64 "&to=%" PRIu64, HOST_START_MS + spike * 1000,
 		 HOST_START_MS + (spike + 120) * 1000);
