@@ -106,8 +106,9 @@ class Machine:
         rig.wait_for(seen, "the stacks of busy.service")
 
     def await_kernel_names(self):
+        """In a unit that is younger than the daemon."""
         self.sh("systemd-run --unit zeroes dd if=/dev/zero of=/dev/null bs=1M")
-        rig.wait_for(lambda: self.perftap("report --view totals --comm dd --match vfs_read")
+        rig.wait_for(lambda: self.perftap("report --view totals --unit zeroes --match vfs_read")
                      ["samples"], "the kernel's functions to be named")
         self.sh("systemctl stop zeroes")
 

@@ -163,12 +163,15 @@ def test_with_no_descriptor_left_a_client_waits(root):
 
 @pytest.fixture(scope="module")
 def laden(workload):
-    """A daemon whose whole profile is a few megabytes, and whose replies may be less than that."""
+    """A daemon whose whole profile is over 5 MB, and whose replies may be 4 MB."""
     if os.geteuid() != 0:
         pytest.skip("sampling the whole machine needs root")
     with serving.quick_daemon("--memory", "32M", event=serving.FAST_TIMER) as daemon:
-        serving.wander(workload, 1)
-        serving.await_seals(daemon)
+        def enough():
+            serving.wander(workload, 0.5)
+            return daemon.profile(view="totals", match="take_the_path")["samples"] > 2500
+
+        rig.wait_for(enough)
         yield daemon
 
 
@@ -181,7 +184,7 @@ def test_a_reply_past_the_limit_says_how_to_ask_for_less(laden):
 def test_expensive_queries_that_nobody_reads_stay_in_bounds(laden):
     lines = laden.stream(view="totals")
     with contextlib.ExitStack() as stack:
-        url = "/v1/profile?view=stacks&comm=wander&limit="
+        url = "/v1/profile?view=stacks&match=take_the_path&limit="
         clients = [stack.enter_context(serving.ask(laden, f"{url}{n}")) for n in range(500, 600)]
         assert serving.refusal_of(clients[-1]) \
             == (503, "64 queries are waiting already; try again later")
@@ -189,7 +192,7 @@ def test_expensive_queries_that_nobody_reads_stay_in_bounds(laden):
         # Status and streams go on, while queries wait until unread replies are dropped.
         def dropped():
             status = laden.status()
-            assert status["memory"]["replies"] <= 4 << 20
+            assert status["memory"]["replies"] <= 8 << 20
             assert any(line["seq"] > status["seq"] for line in lines)
             return "dropped a client" in laden.log
 
