@@ -49,4 +49,4 @@ tests_unit_objects_LDADD = $(indexer_ldadd)
 
 EXTRA_DIST += docs/names.md tests/packages.d/symbols.txt tests/system/test_names.py \
 	tests/workloads/bpf_spin.c tests/workloads/jit.c tests/workloads/mapper.c \
-	tests/workloads/named.c tests/workloads/stubs.c
+	tests/workloads/named.c tests/workloads/plt_faults.c tests/workloads/stubs.c

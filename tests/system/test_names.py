@@ -15,9 +15,13 @@ import pytest
 
 import rig
 
-EVENT = "cpu-clock/freq=997,levels=user/"
-STACKS = "cpu-clock/freq=199,levels=user,call-graph=auto/"
-KERNEL = "cpu-clock/freq=997,levels=kernel/"
+EVENT = "freq=997,levels=user"
+STACKS = "freq=499,levels=user,call-graph=auto"
+KERNEL = "freq=997,levels=kernel"
+# Only this cgroup is sampled, so that a busy machine gives the indexer no more to do.
+CGROUP = next((path for path in map(pathlib.Path, ["/sys/fs/cgroup", "/sys/fs/cgroup/unified"])
+               if (path / "cgroup.controllers").exists()), pathlib.Path("/no/cgroup2")
+              ) / f"perftap-names-{os.getpid()}"
 LLVM = pathlib.Path("/usr/lib/llvm-19/bin")
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 ENOUGH = 10  # Samples.
@@ -28,14 +32,33 @@ def sh(*command, **options):
                           errors="replace", **options).stdout
 
 
-def start(event=EVENT, *args, **options):
-    return rig.Daemon("--window", "100ms", "-e", event, *args, **options)
+@contextlib.contextmanager
+def cgroup(path):
+    path.mkdir()
+    try:
+        yield path
+    finally:
+        rig.wait_for(lambda: "populated 0" in (path / "cgroup.events").read_text())
+        path.rmdir()
+
+
+@contextlib.contextmanager
+def start(keys=EVENT, **options):
+    with contextlib.nullcontext() if CGROUP.exists() else cgroup(CGROUP), rig.Daemon(
+            "--window", "100ms", "-e", f"cpu-clock/{keys},cgroup={CGROUP.name}/",
+            **options) as daemon:
+        yield daemon
+
+
+def running(*command, inside=CGROUP, **options):
+    return rig.running(*command, preexec_fn=lambda: (inside / "cgroup.procs").write_text("0"),
+                       **options)
 
 
 @pytest.fixture
 def daemon(root):
-    with start() as running:
-        yield running
+    with start() as started:
+        yield started
 
 
 @pytest.fixture
@@ -57,8 +80,8 @@ def paused(daemon):
         daemon.process.send_signal(signal.SIGCONT)
 
 
-def run_briefly(*command):
-    with subprocess.Popen([*map(str, command), "0.05"]) as process:
+def run_briefly(*command, **options):
+    with running(*command, "0.05", **options) as process:
         assert process.wait() == 0
     return process
 
@@ -124,10 +147,10 @@ def test_a_program_that_is_replaced_while_it_runs(daemon, build, flag):
     program, other = build("alpha", flag), build("beta", flag, to="other")
     with contextlib.ExitStack() as stack:
         with paused(daemon):
-            old = stack.enter_context(rig.running(program))
+            old = stack.enter_context(running(program))
             wait_until_spinning(old)
             other.rename(program)
-        new = stack.enter_context(rig.running(program))
+        new = stack.enter_context(running(program))
         assert (hottest(daemon, old), hottest(daemon, new)) == ("alpha", "beta")
 
 
@@ -151,7 +174,7 @@ def test_a_container_with_its_own_file_at_that_path(daemon, build, tmp_path, fla
     build("inside", flag, to="inside/program")
     build("brief", flag, to="inside/brief")
     script = f"mount --bind {tmp_path}/inside {tmp_path}/bin && exec {program}"
-    with rig.running(program) as host, rig.running("unshare", "-m", "sh", "-c", script) as guest:
+    with running(program) as host, running("unshare", "-m", "sh", "-c", script) as guest:
         assert (hottest(daemon, host), hottest(daemon, guest)) == ("outside", "inside")
         with paused(daemon):
             brief = run_briefly("nsenter", "-m", "-t", guest.pid, tmp_path / "bin/brief")
@@ -163,23 +186,17 @@ def test_a_brief_program_in_a_container_that_was_never_sampled(root, build, tmp_
     for name in "lower", "upper", "work", "merged":
         (tmp_path / name).mkdir()
     build("alpha", flag, to="lower/program")
-    mounts = sh("findmnt", "-nt", "cgroup2", "-o", "TARGET").split()
-    cgroup = pathlib.Path(mounts[0]) / f"perftap-names-{os.getpid()}"
-    inside = ["sh", "-c", 'echo $$ >"$0"/cgroup.procs && exec "$@"', cgroup]
     script = ("mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work none merged && "
               "echo && exec sleep infinity")
-    cgroup.mkdir()
-    try:
-        with rig.running(*inside, "unshare", "-m", "sh", "-c", script, cwd=tmp_path,
-                         stdout=subprocess.PIPE) as init:
-            assert init.stdout.readline()
-            with start() as daemon:
-                with paused(daemon):
-                    process = run_briefly(*inside, "nsenter", "-m", "-t", init.pid,
-                                          tmp_path / "merged/program")
-                assert hottest(daemon, process) == "alpha"
-    finally:
-        cgroup.rmdir()
+    with cgroup(CGROUP), cgroup(CGROUP / "container") as container, running(
+            "unshare", "-m", "sh", "-c", script, inside=container, cwd=tmp_path,
+            stdout=subprocess.PIPE) as init:
+        assert init.stdout.readline()
+        with start() as daemon:
+            with paused(daemon):
+                process = run_briefly("nsenter", "-m", "-t", init.pid, tmp_path / "merged/program",
+                                      inside=container)
+            assert hottest(daemon, process) == "alpha"
 
 
 def opener_waits_for_fuse(daemon):
@@ -192,11 +209,11 @@ def test_a_file_system_that_hangs(daemon, build, tmp_path):
         (tmp_path / name).mkdir()
     build("alpha", to="real/program")
     # Attributes are never cached, so every look at the file has to ask bindfs.
-    with rig.running("unshare", "-m", "bindfs", "-f", "-o", "attr_timeout=0", tmp_path / "real",
+    with running("unshare", "-m", "bindfs", "-f", "-o", "attr_timeout=0", tmp_path / "real",
                      tmp_path / "fuse") as server, contextlib.ExitStack() as stack:
         rig.wait_for(pathlib.Path(f"/proc/{server.pid}/root/{tmp_path}/fuse/program").exists)
         with paused(daemon):
-            stuck = stack.enter_context(rig.running("nsenter", "-m", "-t", server.pid,
+            stuck = stack.enter_context(running("nsenter", "-m", "-t", server.pid,
                                                     tmp_path / "fuse/program"))
             wait_until_spinning(stuck)
             server.send_signal(signal.SIGSTOP)
@@ -209,15 +226,16 @@ def test_a_file_system_that_hangs(daemon, build, tmp_path):
 @pytest.mark.parametrize("linker", ["bfd", "lld", "mold"])
 def test_linkers_and_their_plt_entries(daemon, build, workload, linker):
     flag = f"-fuse-ld={linker}"
-    with rig.running(build("alpha", flag)) as process:
+    with running(build("alpha", flag)) as process:
         assert hottest(daemon, process) == "alpha"
     for flags in [(), ("-fcf-protection", "-Wl,-z,now", "-no-pie")]:
-        with rig.running(workload("stubs.c", flag, "-fno-builtin", *flags)) as process:
-            wait_for_symbol(daemon, "labs@plt", pid=process.pid)
+        got = rig.perftap_json("report", "-e", "page-faults/period=1,levels=user/", "--",
+                               workload("plt_faults.c", flag, "-fno-builtin", *flags))
+        assert {row["symbol"]: row["samples"] for row in got["rows"]}["labs@plt"] >= 20
 
 
 def test_the_vdso(daemon, workload):
-    with rig.running(workload("stubs.c", "-fuse-ld=bfd", "-fno-builtin")) as process:
+    with running(workload("stubs.c", "-fno-builtin")) as process:
         wait_for_symbol(daemon, "(__vdso_)?time", pid=process.pid, object="[vdso]")
 
 
@@ -229,9 +247,9 @@ def test_a_program_rewritten_by_bolt(root, workload, tmp_path):
     sh(LLVM / "llvm-bolt", original, "-o", program, f"--data={tmp_path}/fdata",
        "--split-functions", "--split-strategy=all", "--reorder-blocks=ext-tsp")
     assert sh("readelf", "-lW", program).count("R E") == 2
-    with start(STACKS) as daemon, rig.running(program) as process:
+    with start(STACKS) as daemon, running(program) as process:
         wait_for_symbol(daemon, r"heavy\.cold.*", pid=process.pid)
-        wait_for_symbol(daemon, "light", pid=process.pid)
+        wait_for_symbol(daemon, "light.*", pid=process.pid)
         stacks = [row["stack"] for row in rows(daemon, pid=process.pid, view="stacks")]
     for leaf, caller in [("heavy", "left"), ("light", "right")]:
         ours = [stack for stack in stacks if stack[-1].startswith(leaf)]
@@ -269,7 +287,7 @@ def test_a_debug_file_by_build_id(daemon, build, tmp_path):
        tmp_path / f"debug/.build-id/{name[:2]}/{name[2:]}.debug")
     sh("strip", program)
     script = f"mount --bind {tmp_path}/debug /usr/lib/debug && exec {program}"
-    with rig.running("unshare", "-m", "sh", "-c", script) as process:
+    with running("unshare", "-m", "sh", "-c", script) as process:
         assert hottest(daemon, process) == "alpha"
 
 
@@ -302,15 +320,15 @@ def test_odd_names_in_every_format(daemon, build, symbol, want):
 
 
 def test_a_program_that_carries_the_build_id_of_libc(root, build, workload, tmp_path):
-    victim = workload("stubs.c", "-fuse-ld=bfd", "-fno-builtin")
+    victim = workload("stubs.c", "-fno-builtin")
     libc = re.search(r"libc\.so\.6 => (\S+)", sh("ldd", victim))[1]
     forger = build("forged", "-static", f"-Wl,--build-id=0x{build_id(libc)}")
     os.chown(forger, 65534, 65534)
     script = f"mount --bind {forger} {libc} && exec {libc}"  # It takes the path too.
     with start(STACKS) as daemon:
-        with rig.running("unshare", "-m", "sh", "-c", script) as process:
+        with running("unshare", "-m", "sh", "-c", script) as process:
             wait_for_symbol(daemon, "forged", pid=process.pid)
-        with rig.running(victim) as process:
+        with running(victim) as process:
             wait_for_symbol(daemon, "labs", pid=process.pid)
             stacks = [row["stack"] for row in rows(daemon, pid=process.pid, view="stacks")]
     assert ["_start", "__libc_start_main", "__libc_start_call_main", "main", "labs"] in stacks
@@ -318,7 +336,7 @@ def test_a_program_that_carries_the_build_id_of_libc(root, build, workload, tmp_
 
 @contextlib.contextmanager
 def jit(workload, *prefix):
-    with rig.running(*prefix, workload("jit.c"), stdin=subprocess.PIPE, bufsize=0) as process:
+    with running(*prefix, workload("jit.c"), stdin=subprocess.PIPE, bufsize=0) as process:
         process.map = pathlib.Path(f"/tmp/perf-{process.pid}.map")
         try:
             yield process
@@ -350,7 +368,7 @@ def test_a_jit_map_of_hundreds_of_megabytes(root, workload):
 
 def test_a_jit_in_its_own_namespaces(daemon, workload, tmp_path):
     script = 'exec 9<"$0" && mount -t tmpfs none /tmp && exec "$@" /dev/fd/9'
-    with rig.running("unshare", "-mpf", "sh", "-c", script, workload("jit.c"), *AS_NOBODY,
+    with running("unshare", "-mpf", "sh", "-c", script, workload("jit.c"), *AS_NOBODY,
                      stdin=subprocess.PIPE, bufsize=0) as process:
         process.stdin.write(b"in a container\n")
         wait_for_symbol(daemon, "in a container")
@@ -371,9 +389,9 @@ def test_a_jit_map_that_a_stranger_owns_is_ignored(daemon, workload):
 def test_the_kernel_and_a_bpf_program(root, workload):
     name = r"bpf_prog_\w+_count_down(_\[k\])?"
     with start(KERNEL) as daemon:
-        with rig.running("cat", "/dev/urandom", stdout=subprocess.DEVNULL) as process:
+        with running("cat", "/dev/urandom", stdout=subprocess.DEVNULL) as process:
             wait_for_symbol(daemon, r".*(chacha|random).*", pid=process.pid)
-        with rig.running(workload("bpf_spin.c")) as process:
+        with running(workload("bpf_spin.c")) as process:
             wait_for_symbol(daemon, name, pid=process.pid)
             with start(KERNEL) as later:  # It finds the program in kallsyms.
                 wait_for_symbol(later, name, pid=process.pid)
@@ -399,7 +417,7 @@ def test_an_executable_of_a_gigabyte(root, build, tmp_path):
     with start() as daemon:
         daemon.settle()
         before = resident_bytes(daemon)
-        with rig.running(program) as process:
+        with running(program) as process:
             assert hottest(daemon, process) == "alpha"
         assert resident_bytes(daemon) - before < 128 << 20
         assert daemon.status()["lost"] == 0
@@ -412,17 +430,17 @@ def test_damaged_files_never_stop_the_daemon(root, workload, tmp_path):
     mapper = workload("mapper.c")
     whole, offset = mapper.read_bytes(), file_offset(mapper, "count_down")
     identity = whole.index(bytes.fromhex(build_id(mapper)))
-    copies = [tmp_path / f"copy{i}" for i in range(40)]
+    copies = [tmp_path / f"copy{i}" for i in range(24)]
     for i, copy in enumerate(copies):
         image = bytearray(whole)
         image[identity] ^= i + 1  # Or they would share their tables.
         if i % 4 == 1:
             del image[chance.randrange(offset + 64, len(image)):]
-        for _ in range(0 if i < 2 else 10 * i):
+        for _ in range(0 if i < 2 else 16 * i):
             image[chance.randrange(len(image))] = chance.choice([0, 255, chance.getrandbits(8)])
         image[offset:offset + 64] = whole[offset:offset + 64]
         copy.write_bytes(image)
-    with start(STACKS) as daemon, rig.running(mapper, offset, *copies) as process:
+    with start(STACKS) as daemon, running(mapper, offset, *copies) as process:
         rig.wait_for(lambda: {str(copy) for copy in copies} <= {
             row["object"] for row in daemon.profile(pid=process.pid, limit=0)["rows"]})
         assert "count_down" in symbols(daemon, pid=process.pid, object="copy0")

@@ -1,4 +1,4 @@
-/* Calls a cheap function of the C library through the PLT, and reads the clock, for ever. */
+/* Calls a cheap function of the C library, and reads the clock through the vdso, for ever. */
 #include <stdlib.h>
 #include <time.h>
 
