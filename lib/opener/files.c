@@ -12,6 +12,7 @@
 #include "base/io.h"
 #include "opener/find.h"
 #include "opener/roots.h"
+#include "opener/visits.h"
 
 #define PATIENCE_NS (10 * PT_NS_PER_S)
 #define MAX_IN_FLIGHT 128 /* Nearly all of them stuck on a file system. */
@@ -89,7 +90,9 @@ static void *run_errand(void *data)
 {
 	struct errand *errand = data;
 
+	pt_visit_begin();
 	answer(&errand->request, errand->answer);
+	pt_visit_end();
 	finish(errand);
 	return NULL;
 }

@@ -20,6 +20,7 @@
 #include "base/io.h"
 #include "opener/maps.h"
 #include "opener/roots.h"
+#include "opener/visits.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 #define CLOCK_SLACK_NS (20 * PT_NS_PER_MS) /* Files are stamped by the tick. */
@@ -53,13 +54,21 @@ int pt_file_open_regular(int root, const char *path)
 {
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
 				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+
+	int r = pt_visit_path(root, path);
+	if (r < 0)
+		return r;
+
 	PT_AUTO_FD handle = root == AT_FDCWD
 				    ? open(path, O_PATH | O_CLOEXEC)
 				    : (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
 	char again[64];
 	struct stat st;
 
-	if (handle < 0 || fstat(handle, &st) < 0)
+	r = handle < 0 ? pt_errno() : pt_visit_file_system(handle);
+	if (r < 0)
+		return r;
+	if (fstat(handle, &st) < 0)
 		return pt_errno();
 	if (!S_ISREG(st.st_mode) || is_kernel_interface(file_system_of(handle)))
 		return -ENOEXEC;
@@ -178,6 +187,8 @@ static int find_binary(struct search *search)
 	int fd = open_map_file(search, request->start, request->end);
 	if (fd == -ENOENT)
 		fd = open_reshaped(search);
+	if (fd == -ETIMEDOUT)
+		return fd;
 	if (fd >= 0) {
 		PT_AUTO_FD root = pt_roots_open(search->tid, request->cgroup); /* To keep it. */
 		return fd;
@@ -186,7 +197,9 @@ static int find_binary(struct search *search)
 	/* An ordinary user may not open map_files, but may this, even of a deleted program. */
 	snprintf(exe, sizeof(exe), "/proc/%u/exe", search->tid);
 	fd = open_checked(AT_FDCWD, exe, &request->claim, search->facts);
-	return fd >= 0 ? fd : pt_roots_search(search->tid, request->cgroup, binary_under, search);
+	if (fd >= 0 || fd == -ETIMEDOUT)
+		return fd;
+	return pt_roots_search(search->tid, request->cgroup, binary_under, search);
 }
 
 /*
