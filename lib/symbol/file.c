@@ -244,6 +244,8 @@ static const char *explain(int error, bool live)
 		return "permission to read its file was denied";
 	case -ENOEXEC:
 		return "its file is not a regular ELF file";
+	case -ENOMEM:
+		return "out of memory";
 	case -ETIMEDOUT:
 		return "its file system does not answer";
 	default:
@@ -270,7 +272,7 @@ static void load(struct pt_job *job)
 		role = join_tables(entry, facts);
 	}
 	if (role == NO_MEMORY)
-		entry->object.problem = explain(r, entry->objects->source->live);
+		entry->object.problem = explain(r < 0 ? r : -ENOMEM, entry->objects->source->live);
 	if (role == FILL)
 		fill_tables(entry, &binary);
 	else if (role != WAIT)
