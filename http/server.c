@@ -307,6 +307,14 @@ static void stop_reading(struct bufferevent *socket)
 	bufferevent_setwatermark(socket, EV_READ, 0, 1);
 }
 
+/* evhttp frees the request next, and then closes the connection. */
+static void on_complete(struct evhttp_request *http, void *context)
+{
+	struct pt_client *client = context;
+
+	client->request = NULL;
+}
+
 static void on_request(struct evhttp_request *http, void *context)
 {
 	struct pt_server *server = context;
@@ -322,6 +330,7 @@ static void on_request(struct evhttp_request *http, void *context)
 
 	struct pt_client *client = entry->client;
 	client->request = http;
+	evhttp_request_set_on_complete_cb(http, on_complete, client);
 	evtimer_del(client->alarm);
 	evbuffer_remove_cb(bufferevent_get_output(socket), on_output, client);
 	stop_reading(socket);

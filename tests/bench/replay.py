@@ -52,7 +52,7 @@ def exports(folder):
     data = folder / "demo.data"
     with rig.running(program) as target:
         rig.run("perftap-softlbr", "-p", target.pid, "-o", data, "--overhead", "50%",
-                "--duration", 20)
+                "--duration", 6)
     count = rig.perftap_json("status", "-i", data)["events"][0]["branches"]
     peers = {"llvm-profgen": [branches.LLVM / "llvm-profgen", f"--binary={program}",
                               f"--perfdata={data}",

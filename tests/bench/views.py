@@ -11,7 +11,7 @@ STACK_QUERIES = ["view=functions", "view=stacks", "view=totals&by=pid,object", "
                  "view=stacks&limit=0", "format=tree", "format=folded", "format=pprof",
                  "format=rows"]
 BRANCH_QUERIES = ["view=branches", "view=blocks", "view=calls", "view=branches&format=rows",
-                  *(f"object=python3&format={form}" for
+                  *(f"object=python3.11&format={form}" for
                     form in ("bolt", "llvm-profgen", "create-gcov"))]
 
 

@@ -18,6 +18,9 @@ CORPUS = pathlib.Path(os.environ.get("PERFTAP_CORPUS", ROOT.parent / "shared/cor
 WORKLOADS = ROOT / "tests/workloads"
 PATIENCE = 120  # Seconds. Only a failing test waits this long.
 
+# ASan does not see a library read freed memory. Wiping that memory makes such a fault show.
+os.environ.setdefault("ASAN_OPTIONS", "max_free_fill_size=4096:free_fill_byte=0")
+
 # Runs a command in a mount namespace of its own, with tracefs mounted there.
 WITH_TRACEFS = ["unshare", "-m", "sh", "-c",
                 'mount -t tracefs none /sys/kernel/tracing 2>/dev/null; exec "$@"', "sh"]
