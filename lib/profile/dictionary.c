@@ -1,6 +1,7 @@
 #include "profile/dictionary.h"
 
 #include "proc/cgroup.h"
+#include "unwind/unwind.h"
 
 int pt_dictionary_init(struct pt_dictionary *dict, struct pt_objects *registry)
 {
@@ -86,6 +87,69 @@ uint32_t pt_dictionary_location(struct pt_dictionary *dict, pt_frame frame)
 	if (id > known)
 		pt_object_keep_name(object, pt_frame_offset(frame));
 	return id;
+}
+
+static bool spells(const struct pt_dictionary *dict, uint32_t node, const pt_frame *frames,
+		   size_t depth)
+{
+	if (node > dict->nodes.count)
+		return false;
+	for (; node && depth; frames++, depth--) {
+		const struct pt_node_key *key = &pt_node_at(dict, node)->key;
+		const struct pt_location_key *location = &pt_location_at(dict, key->location)->key;
+
+		if (location->frame != *frames || location->coarse)
+			return false;
+		node = key->parent;
+	}
+	return !node && !depth;
+}
+
+/* The stack that was added last, root first: most share their outer frames with it. */
+struct trail {
+	pt_frame frames[PT_STACK_MAX_FRAMES];
+	uint32_t nodes[PT_STACK_MAX_FRAMES];
+	size_t depth;
+};
+
+static uint32_t add_stack(struct pt_dictionary *dict, struct trail *trail, const pt_frame *frames,
+			  size_t depth)
+{
+	uint32_t node = 0;
+
+	for (size_t i = 0; i < depth; i++) {
+		pt_frame frame = frames[depth - 1 - i];
+
+		if (i >= trail->depth || trail->frames[i] != frame) {
+			trail->frames[i] = frame;
+			trail->depth = i + 1;
+			trail->nodes[i] =
+				pt_dictionary_node(dict, node, pt_dictionary_location(dict, frame));
+		}
+		node = trail->nodes[i];
+		if (!node)
+			break;
+	}
+	return node;
+}
+
+int pt_dictionary_add_stacks(struct pt_dictionary *dict, const struct pt_pool *stacks,
+			     uint32_t *ret_nodes)
+{
+	struct trail trail;
+
+	trail.depth = 0;
+	pt_for_each(stack, &stacks->entries) {
+		uint32_t *node = &dict->recent[stack->key % PT_COUNT(dict->recent)];
+		size_t depth = stack->size / sizeof(pt_frame);
+
+		if (!spells(dict, *node, stack->data, depth))
+			*node = add_stack(dict, &trail, stack->data, depth);
+		if (!*node)
+			return -ENOMEM;
+		*++ret_nodes = *node;
+	}
+	return 0;
 }
 
 uint32_t pt_dictionary_coarsen(struct pt_dictionary *dict, uint32_t id)

@@ -44,6 +44,8 @@ struct pt_dictionary {
 	PT_TABLE(struct pt_context) contexts;
 	PT_TABLE(struct pt_location) locations;
 	PT_TABLE(struct pt_node) nodes;
+	/* By a stack's hash, the node that it may well be: checking is cheaper than looking up. */
+	uint32_t recent[1 << 16];
 };
 
 static inline const char *pt_dictionary_text(const struct pt_dictionary *dict, uint32_t id)
@@ -78,6 +80,11 @@ static inline uint32_t pt_dictionary_node(struct pt_dictionary *dict, uint32_t p
 
 	return node ? node - dict->nodes.items + 1 : 0;
 }
+
+/* Adds a pool of stacks, each its frames from the leaf on. Fills `ret_nodes`, which is indexed by
+ * their IDs. Returns 0 or -ENOMEM. */
+int pt_dictionary_add_stacks(struct pt_dictionary *dict, const struct pt_pool *stacks,
+			     uint32_t *ret_nodes);
 
 /* Fills `ret`, which has room for PT_STACK_MAX_FRAMES, leaf first. Returns the depth. */
 static inline size_t pt_dictionary_stack(const struct pt_dictionary *dict, uint32_t node,

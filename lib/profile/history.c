@@ -165,37 +165,6 @@ static int add_sites(struct pt_history *history, const struct pt_batch *batch,
 	return 0;
 }
 
-/* Fills `ret_nodes`, which is indexed by the batch's IDs. */
-static int add_stacks(struct pt_dictionary *dict, const struct pt_batch *batch, uint32_t *ret_nodes)
-{
-	/* The previous stack, root first: most share their outer frames with it. */
-	pt_frame path[PT_STACK_MAX_FRAMES];
-	uint32_t path_nodes[PT_STACK_MAX_FRAMES];
-	size_t path_depth = 0;
-
-	for (uint32_t id = 1; id <= batch->stacks.entries.count; id++) {
-		const pt_frame *frames = pt_pool_get(&batch->stacks, id);
-		size_t depth = pt_pool_size(&batch->stacks, id) / sizeof(*frames);
-		uint32_t node = 0;
-
-		for (size_t i = 0; i < depth; i++) {
-			pt_frame frame = frames[depth - 1 - i];
-
-			if (i >= path_depth || path[i] != frame) {
-				path[i] = frame;
-				path_depth = i + 1;
-				path_nodes[i] = pt_dictionary_node(
-					dict, node, pt_dictionary_location(dict, frame));
-			}
-			node = path_nodes[i];
-			if (!node)
-				return -ENOMEM;
-		}
-		ret_nodes[id] = node;
-	}
-	return 0;
-}
-
 static void keep_name(const struct pt_dictionary *dict, pt_frame frame)
 {
 	pt_object_keep_name(pt_dictionary_object(dict, frame), pt_frame_offset(frame));
@@ -214,7 +183,8 @@ static int add_rows(struct pt_history *history, const struct pt_batch *batch)
 			return -ENOMEM;
 	}
 	pt_objects_settle(dict->registry);
-	if (add_sites(history, batch, targets) < 0 || add_stacks(dict, batch, nodes) < 0)
+	if (add_sites(history, batch, targets) < 0 ||
+	    pt_dictionary_add_stacks(dict, &batch->stacks, nodes) < 0)
 		return -ENOMEM;
 
 	pt_for_each(count, &batch->stack_counts) {
