@@ -12,6 +12,7 @@
 #include "softlbr/target.h"
 
 #define EXIT_USAGE 2
+#define LASTING_REFUSALS 10 /* Fewer may be by chance, as around an exec. */
 
 static const char usage[] =
 	"Usage: perftap-softlbr [OPTION]... (-p PID | --unit NAME | -- COMMAND...)\n"
@@ -152,17 +153,42 @@ static int take_signals(void)
 	return signalfd(-1, &ending, SFD_CLOEXEC);
 }
 
+static const struct {
+	const char *cause, *cure;
+} refusals[PT_STOP_RESULTS] = {
+	[PT_STOP_MISSED] = { "slept, ended or took a signal first" },
+	[PT_STOP_TRACED] = { "was already traced", "detach its debugger or tracer" },
+	[PT_STOP_DENIED] = { "was not yours to trace", "run as root, with CAP_SYS_PTRACE" },
+	[PT_STOP_NO_SIGNAL] = { "had no signal to spare",
+				"it must ignore SIGURG or SIGWINCH, and not block it" },
+	[PT_STOP_NOT_64_BIT] = { "ran 32-bit code", "only 64-bit code can be followed" },
+};
+
+/* A service's final report may be months away. */
+static void tell_of_refusals(const struct pt_sampler_totals *totals, bool *told)
+{
+	for (size_t i = 0; i < PT_STOP_RESULTS; i++) {
+		if (told[i] || !refusals[i].cure || totals->stops[i] < LASTING_REFUSALS)
+			continue;
+		pt_log(LOG_WARNING, "thread %u is left out, as it %s; %s", totals->last_tids[i],
+		       refusals[i].cause, refusals[i].cure);
+		told[i] = true;
+	}
+}
+
 /* Returns the exit status, or -errno. */
 static int sample(struct pt_sampler *sampler, const struct pt_target *target, int watch_fd,
 		  int signal_fd, uint64_t duration_ms, struct pt_error *err)
 {
 	struct pollfd fds[] = { { signal_fd, POLLIN }, target->news, { watch_fd, POLLIN } };
 	uint64_t start_ns = pt_now_ns();
+	bool told[PT_STOP_RESULTS] = {};
 
 	for (;;) {
 		int status = 0, more = pt_sampler_work(sampler, err);
 		if (more < 0)
 			return more;
+		tell_of_refusals(pt_sampler_totals(sampler), told);
 
 		uint64_t spent_ms = (pt_now_ns() - start_ns) / PT_NS_PER_MS;
 		if (duration_ms && spent_ms >= duration_ms)
@@ -181,21 +207,16 @@ static double percent(uint64_t part, uint64_t whole)
 	return whole ? 100.0 * part / whole : 0;
 }
 
+static void tell_of_omissions(uint64_t count, const char *who, const char *cause)
+{
+	if (count)
+		pt_log(LOG_INFO, "%" PRIu64 " samples were left out, as the %s %s", count, who,
+		       cause);
+}
+
 static void summarise(const struct pt_sampler_totals *totals)
 {
 	const uint64_t *runs = totals->runs, *stops = totals->stops, done = stops[PT_STOP_DONE];
-	const struct {
-		uint64_t count;
-		const char *what;
-	} omissions[] = {
-		{ stops[PT_STOP_MISSED], "the thread slept, ended or took a signal first" },
-		{ stops[PT_STOP_TRACED], "the thread was already traced" },
-		{ stops[PT_STOP_DENIED], "the thread was not yours to trace" },
-		{ stops[PT_STOP_NO_SIGNAL], "the thread had no signal to spare" },
-		{ stops[PT_STOP_NOT_64_BIT], "the thread ran 32-bit code" },
-		{ totals->spared, "the thread was likely to get a signal that it ignores" },
-		{ totals->dropped, "the daemon did not take them" },
-	};
 
 	pt_log(LOG_INFO,
 	       "%" PRIu64 " taken branches from %" PRIu64 " stops, which took %.1f ms: "
@@ -207,10 +228,10 @@ static void summarise(const struct pt_sampler_totals *totals)
 	       " by an instruction, %" PRIu64 " by unreadable memory, %" PRIu64 " by their length",
 	       percent(done - runs[PT_RUN_FULL], done), runs[PT_RUN_SYSCALL],
 	       runs[PT_RUN_INSTRUCTION], runs[PT_RUN_MEMORY], runs[PT_RUN_TOO_LONG]);
-	for (size_t i = 0; i < PT_COUNT(omissions); i++)
-		if (omissions[i].count)
-			pt_log(LOG_INFO, "%" PRIu64 " samples were left out, as %s",
-			       omissions[i].count, omissions[i].what);
+	for (size_t i = PT_STOP_MISSED; i < PT_STOP_RESULTS; i++)
+		tell_of_omissions(stops[i], "thread", refusals[i].cause);
+	tell_of_omissions(totals->spared, "thread", "was likely to get a signal that it ignores");
+	tell_of_omissions(totals->dropped, "daemon", "did not take them");
 }
 
 static int profile(const struct options *options, struct pt_error *err)

@@ -1,7 +1,9 @@
 #include "softlbr/output.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -61,11 +63,32 @@ static int start_writer(struct pt_output *output, struct pt_error *err)
 	return pt_writer_new(&options, &output->writer, err);
 }
 
+/* As perf does. It also keeps the target's addresses out of a file that others may read. */
+static int keep_earlier(const char *path, struct pt_error *err)
+{
+	PT_SCOPED(pt_buf) old = {};
+	struct stat about;
+
+	if (lstat(path, &about) < 0 || !S_ISREG(about.st_mode) || !about.st_size)
+		return 0;
+	pt_buf_printf(&old, "%s.old", path);
+	if (old.error)
+		return pt_fail_memory(err);
+	if (rename(path, old.data) < 0)
+		return pt_fail(err, pt_errno(), "cannot rename %s to %s: %m; give -o another file",
+			       path, old.data);
+	return 0;
+}
+
 static int open_file(struct pt_output *output, struct pt_error *err)
 {
-	output->fd = pt_streq(output->path, "-")
-			     ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
-			     : open(output->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	bool standard = pt_streq(output->path, "-");
+
+	int r = standard ? 0 : keep_earlier(output->path, err);
+	if (r < 0)
+		return r;
+	output->fd = standard ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+			      : open(output->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 	if (output->fd < 0)
 		return pt_fail(err, pt_errno(), "cannot write %s: %m", output->path);
 	if (isatty(output->fd))
@@ -172,19 +195,18 @@ static int fail_to_write(const struct pt_output *output, int code, struct pt_err
 int pt_output_run(struct pt_output *output, const struct pt_tick *tick, uint64_t cpu_ns,
 		  const struct pt_run *run, struct pt_error *err)
 {
-	pt_writer_sample(
-		output->writer, 0,
-		&(struct pt_sample){
-			.misc = PERF_RECORD_MISC_USER,
-			.pid = tick->pid,
-			.tid = tick->tid,
-			.time_ns = tick->time_ns,
-			.cgroup = tick->cgroup,
-			.period = cpu_ns,
-			.ip = run->branches[0]
-				      .to, /* As with hardware, the stack leads up to the sample. */
-			.branches = { .entries = run->branches, .count = run->count },
-		});
+	const struct pt_sample sample = {
+		.misc = PERF_RECORD_MISC_USER,
+		.pid = tick->pid,
+		.tid = tick->tid,
+		.time_ns = tick->time_ns,
+		.cgroup = tick->cgroup,
+		.period = cpu_ns,
+		.ip = run->branches[0].to, /* As with hardware, the stack leads up to it. */
+		.branches = { .entries = run->branches, .count = run->count },
+	};
+
+	pt_writer_sample(output->writer, 0, &sample);
 
 	int r = pt_writer_end_round(output->writer);
 	if (r == 0)

@@ -278,7 +278,7 @@ static int serve(struct pt_sampler *sampler, struct pt_error *err)
 	}
 
 	sampler->run = (struct pt_run){ .end = PT_RUN_MEMORY };
-	int r = pt_stop_visit(sampler->tick.tid, &status, run_ahead, sampler, &stop, err);
+	int r = pt_stop_visit(sampler->tick.tid, run_ahead, sampler, &stop, err);
 	if (r < 0)
 		return r;
 
@@ -286,6 +286,7 @@ static int serve(struct pt_sampler *sampler, struct pt_error *err)
 	if (thread && stop.stray_signal)
 		thread->stray_signal_ns = stop.time_ns;
 	sampler->totals.stops[stop.result]++;
+	sampler->totals.last_tids[stop.result] = sampler->tick.tid;
 	sampler->totals.held_ns += stop.held_ns;
 	if (stop.held_ns)
 		pt_pace_spend(&sampler->pace, stop.held_ns);

@@ -28,7 +28,7 @@
 
 struct attempt {
 	pid_t tid;
-	const struct pt_status *status;
+	struct pt_status status;
 	int signal, trigger;
 	struct pt_ring ring; /* Receives the time at which the trigger fires. */
 	pt_stop_visitor *visit;
@@ -91,10 +91,9 @@ static int choose_signal(uint32_t tid, const struct pt_status *status)
 						      : 0;
 }
 
-/* A timer that signals the thread once, and only from user mode: so it interrupts no call. */
-static int open_trigger(struct attempt *attempt)
+/* A timer that is to signal the thread once, and only from user mode: so it interrupts no call. */
+static int open_trigger(pid_t tid)
 {
-	const struct f_owner_ex owner = { F_OWNER_TID, attempt->tid };
 	struct perf_event_attr attr = {
 		.size = sizeof(attr),
 		.type = PERF_TYPE_SOFTWARE,
@@ -108,10 +107,14 @@ static int open_trigger(struct attempt *attempt)
 		.clockid = CLOCK_MONOTONIC,
 	};
 
-	int fd = attempt->trigger =
-		pt_sys_event_open(&attr, attempt->tid, -1, PERF_FLAG_FD_CLOEXEC);
-	if (fd < 0)
-		return fd;
+	return pt_sys_event_open(&attr, tid, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+static int aim_trigger(struct attempt *attempt)
+{
+	const struct f_owner_ex owner = { F_OWNER_TID, attempt->tid };
+	int fd = attempt->trigger;
+
 	if (fcntl(fd, F_SETOWN_EX, &owner) < 0 || fcntl(fd, F_SETSIG, attempt->signal) < 0 ||
 	    fcntl(fd, F_SETFL, O_ASYNC) < 0)
 		return pt_errno();
@@ -248,7 +251,7 @@ static bool handle_stop(struct attempt *attempt, int status)
 		return false;
 	}
 
-	bool ignored = is_signal && pt_status_discards(attempt->status, number);
+	bool ignored = is_signal && pt_status_discards(&attempt->status, number);
 
 	/* SIGCONT also wakes a traced thread just to tell the tracer, which shows as SIGTRAP. */
 	if (ignored || (!is_signal && number == SIGTRAP))
@@ -307,31 +310,37 @@ static int trace_undisturbed(struct attempt *attempt)
 	return r;
 }
 
-int pt_stop_visit(uint32_t tid, const struct pt_status *status, pt_stop_visitor *visitor,
-		  void *context, struct pt_stop *ret, struct pt_error *err)
+/* An exec removes the trigger and resets the handlers. So the trigger comes first: the other way
+ * round, it could send a signal that has become fatal. */
+static int make_attempt(struct attempt *attempt)
+{
+	const struct pt_status *status = &attempt->status;
+
+	attempt->trigger = open_trigger(attempt->tid);
+	if (attempt->trigger < 0)
+		return attempt->trigger;
+	if (pt_status_read(attempt->tid, &attempt->status) < 0 || status->halted)
+		return 0;
+
+	attempt->signal = choose_signal(attempt->tid, status);
+	if (!status->tracer && attempt->signal)
+		return aim_trigger(attempt) ?: trace_undisturbed(attempt);
+	attempt->stop.result = status->tracer ? PT_STOP_TRACED : PT_STOP_NO_SIGNAL;
+	return 0;
+}
+
+int pt_stop_visit(uint32_t tid, pt_stop_visitor *visitor, void *context, struct pt_stop *ret,
+		  struct pt_error *err)
 {
 	struct attempt attempt = {
 		.tid = tid,
-		.status = status,
-		.signal = choose_signal(tid, status),
 		.trigger = -1,
 		.visit = visitor,
 		.context = context,
-		.stop.result = PT_STOP_MISSED,
+		.stop.result = may_trace(tid) ? PT_STOP_MISSED : PT_STOP_DENIED,
 	};
-	int r = 0;
+	int r = attempt.stop.result == PT_STOP_DENIED ? 0 : make_attempt(&attempt);
 
-	if (status->tracer) {
-		attempt.stop.result = PT_STOP_TRACED;
-	} else if (!attempt.signal) {
-		attempt.stop.result = PT_STOP_NO_SIGNAL;
-	} else if (!may_trace(tid)) {
-		attempt.stop.result = PT_STOP_DENIED;
-	} else if (!status->halted) {
-		r = open_trigger(&attempt);
-		if (r == 0)
-			r = trace_undisturbed(&attempt);
-	}
 	pt_ring_clear(&attempt.ring);
 	pt_close(&attempt.trigger);
 	*ret = attempt.stop;

@@ -29,7 +29,7 @@ typedef void pt_stop_visitor(void *context, struct pt_cpu *cpu);
 /* Fails with the reason if the process cannot be traced at all. */
 int pt_stop_check(uint32_t pid, struct pt_error *err);
 
-/* Stops the thread when it next runs its own code, visits it and lets it go. `status` is fresh.
+/* Stops the thread when it next runs its own code, visits it and lets it go.
  * SIGCHLD must be blocked, and not ignored, in all our threads. Fails only for our own faults. */
-int pt_stop_visit(uint32_t tid, const struct pt_status *status, pt_stop_visitor *visit,
-		  void *context, struct pt_stop *ret, struct pt_error *err);
+int pt_stop_visit(uint32_t tid, pt_stop_visitor *visit, void *context, struct pt_stop *ret,
+		  struct pt_error *err);

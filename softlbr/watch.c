@@ -28,11 +28,14 @@ struct pt_watch {
 
 static int fail_to_open(struct pt_error *err, int code)
 {
+	const char *cure = "";
+
+	if (code == -EACCES || code == -EPERM)
+		cure = "; run as root, or lower kernel.perf_event_paranoid";
+	if (code == -EMFILE)
+		cure = "; -p takes one for each thread and CPU, so raise `ulimit -n` or use --unit";
 	return pt_fail(err, code == -EINVAL ? -ENOTSUP : code, "cannot open a perf event: %s%s",
-		       strerror(-code),
-		       code == -EACCES || code == -EPERM
-			       ? "; run as root, or lower kernel.perf_event_paranoid"
-			       : "");
+		       strerror(-code), cure);
 }
 
 /* The ring belongs to an idle event of our own, as any of the targets' may end. */

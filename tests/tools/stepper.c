@@ -132,14 +132,12 @@ static void record_stacks(void *session_ptr, struct pt_cpu *cpu)
 static void stop_once(struct session *session, pt_stop_visitor *visit)
 {
 	uint64_t deadline_ns = pt_now_ns() + 60 * PT_NS_PER_S;
-	struct pt_status status;
 	struct pt_stop stop;
 
 	do {
-		check(pt_status_read(session->pid, &status));
 		if (pt_now_ns() > deadline_ns)
 			errx(EXIT_FAILURE, "the process does not run");
-		check(pt_stop_visit(session->pid, &status, visit, session, &stop, &failure));
+		check(pt_stop_visit(session->pid, visit, session, &stop, &failure));
 	} while (stop.result != PT_STOP_DONE);
 }
 
