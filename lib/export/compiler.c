@@ -235,6 +235,19 @@ static void write_section(const struct job *job, enum kind kind, uint64_t base, 
 	}
 }
 
+/* After 0.19, create_gcov takes the numbers for file offsets. */
+static void warn_of_layout(const struct job *job, const struct pt_object_extent *extent)
+{
+	uint64_t offset = extent->first_code_address - extent->first_load_address, address;
+
+	if (!pt_object_address(job->object, offset, &address) ||
+	    address != extent->first_code_address)
+		pt_reply_warn(
+			job->export->reply, "layout",
+			"only create_gcov 0.19 reads this right, as the code lies elsewhere in "
+			"the file than in memory; for a newer one, link with GNU ld");
+}
+
 int pt_export_for_compiler(struct pt_export *export)
 {
 	enum pt_format format = export->query->format;
@@ -258,13 +271,15 @@ int pt_export_for_compiler(struct pt_export *export)
 	if (job.branches < extent.code_bytes)
 		pt_reply_warn(export->reply, "thin",
 			      "only %" PRIu64 " taken branches for %" PRIu64
-			      " bytes of code; a good "
-			      "profile has at least one a byte, so sample for longer",
+			      " bytes of code; a good profile has at least one a byte, so sample "
+			      "for longer",
 			      job.branches, extent.code_bytes);
 	if (job.evicted)
 		pt_reply_warn(export->reply, "shed",
 			      "history has dropped %" PRIu64 " rare branches to fit its memory",
 			      job.evicted);
+	if (format == PT_FORMAT_CREATE_GCOV)
+		warn_of_layout(&job, &extent);
 
 	export->reply->content_type = "text/plain; charset=utf-8";
 	if (format == PT_FORMAT_BOLT) {

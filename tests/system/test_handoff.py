@@ -90,7 +90,8 @@ def test_llvm_profgen_writes_the_same_bytes(recording, tmp_path):
 
 def test_create_gcov_writes_the_same_bytes(recording, tmp_path):
     binary, data, linker, _ = recording
-    export(data, binary, "create-gcov", "-o", tmp_path / "export")
+    said = export(data, binary, "create-gcov", "-o", tmp_path / "export").stderr
+    assert ("link with GNU ld" in said) == (linker == "lld")
     branches.tool("create_gcov", f"--binary={binary}", "--profiler=text", "--profile=export",
                   "--gcov=ours", cwd=tmp_path)
     if linker != "lld":  # There, create_gcov 0.19 makes an empty profile of the perf.data.
