@@ -42,6 +42,7 @@ libevents_a_SOURCES = \
 	lib/event/event.c lib/event/event.h \
 	lib/event/open.c lib/event/open.h \
 	lib/event/pmu.c lib/event/pmu.h \
+	lib/event/probe.c lib/event/probe.h \
 	lib/event/refusal.c lib/event/refusal.h \
 	lib/event/resolve.c lib/event/resolve.h \
 	lib/event/symbol.c lib/event/symbol.h
@@ -64,6 +65,7 @@ libsource_a_SOURCES = \
 	lib/source/live.c lib/source/live.h \
 	lib/source/live_cgroups.c lib/source/live_cgroups.h \
 	lib/source/live_cpu.c lib/source/live_cpu.h \
+	lib/source/live_family.c lib/source/live_family.h \
 	lib/source/live_scan.c lib/source/live_scan.h \
 	lib/source/live_setup.c \
 	lib/source/live_state.h \

@@ -143,6 +143,10 @@ static int handle_events(void *context, const struct pt_opener_request *request,
 		return open_event(events, request->argument, request->cpu, ret, err);
 	case PT_OPENER_OPEN_SIDEBAND:
 		return pt_sideband_open(events->target, request->cpu, request->argument, ret, err);
+	case PT_OPENER_IS_OUTDATED:
+		return request->argument < PT_MAX_EVENTS &&
+		       events->current.plans[request->argument] &&
+		       pt_plan_is_outdated(events->current.plans[request->argument]);
 	default:
 		return pt_fail(err, -EPROTO, "unknown request %u", request->verb);
 	}

@@ -37,7 +37,7 @@ int pt_plan_new(const struct pt_spec *spec, pid_t pid, struct pt_plan **ret)
 		return -ENOMEM;
 	plan->spec = *spec;
 	plan->pid = pid;
-	plan->target.file = -1;
+	plan->target.probe.file = -1;
 	*ret = plan;
 	return 0;
 }
@@ -45,7 +45,7 @@ int pt_plan_new(const struct pt_spec *spec, pid_t pid, struct pt_plan **ret)
 void pt_plan_free(struct pt_plan *plan)
 {
 	if (plan)
-		pt_close(&plan->target.file);
+		pt_close(&plan->target.probe.file);
 	free(plan);
 }
 
@@ -63,6 +63,17 @@ static struct perf_event_attr base_attr(pid_t pid)
 		.use_clockid = 1,
 		.clockid = CLOCK_MONOTONIC,
 	};
+}
+
+/* Where the perf_event controller is bound to cgroup v1, the kernel gives the IDs of that
+ * hierarchy, which in v2 are those of other cgroups. */
+static bool tells_of_cgroups(void)
+{
+	PT_SCOPED(pt_buf) table = { 0 };
+
+	(void)pt_sys_read("/proc/cgroups", &table); /* Without it there is no v1. */
+	return !strstr(pt_buf_text(&table), "\nperf_event\t") ||
+	       strstr(table.data, "\nperf_event\t0\t");
 }
 
 static bool needs_brs(const struct pt_plan *plan)
@@ -110,6 +121,9 @@ static void set_rate(const struct pt_plan *plan, struct perf_event_attr *attr)
 	if (pt_attr_is_timer(attr))
 		varies = (spec->freq ? PT_NS_PER_S / spec->freq : spec->period) <
 			 STEADY_TIMER_PERIOD_NS;
+	/* These count nanoseconds, and without the field would take a sample for each. */
+	if (pt_skip_prefix(spec->source, "sched:sched_stat_") && spec->period == 1)
+		varies = true;
 	if (varies)
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
 }
@@ -155,7 +169,7 @@ static struct perf_event_attr richest_attr(const struct pt_plan *plan)
 {
 	struct perf_event_attr attr = base_attr(plan->pid);
 
-	attr.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_CGROUP;
+	attr.sample_type |= PERF_SAMPLE_IP | (tells_of_cgroups() ? PERF_SAMPLE_CGROUP : 0);
 	set_source(plan, &attr);
 	set_rate(plan, &attr);
 	set_stacks(&plan->spec, &attr);
@@ -184,8 +198,8 @@ static int attempt(const struct pt_plan *plan, struct perf_event_attr attr, int 
 {
 	char path[32];
 
-	if (plan->target.file >= 0) {
-		snprintf(path, sizeof(path), "/proc/self/fd/%d", plan->target.file);
+	if (plan->target.probe.file >= 0) {
+		snprintf(path, sizeof(path), "/proc/self/fd/%d", plan->target.probe.file);
 		attr.uprobe_path = (uintptr_t)path;
 	}
 	if (cgroup >= 0)
@@ -237,11 +251,9 @@ static int resolve(struct pt_plan *plan, struct pt_error *err)
 		return -EINVAL;
 	if (plan->pid >= 0 && spec->cgroup[0])
 		return pt_fail(err, -EINVAL, "it can follow a command or a cgroup, but not both");
-	/* The kernel would read the path anew at each fork, from the wrong process, and fail it. */
+	/* Inherited, it would have its path read anew at each fork, and make the fork fail. */
 	if (plan->pid >= 0 && plan->trigger.kind == PT_TRIGGER_UPROBE)
-		return pt_fail(err, -EINVAL,
-			       "a uprobe cannot follow a command; sample the whole machine with "
-			       "--duration instead");
+		plan->pid = -1;
 	if (spec->call_graph == PT_CALL_GRAPH_DWARF && !unwinder_regs[PT_ARCH_NATIVE])
 		return pt_fail(
 			err, -EOPNOTSUPP,
@@ -320,6 +332,18 @@ int pt_plan_open(struct pt_plan *plan, unsigned cpu, struct pt_opened *ret, stru
 	return 1;
 }
 
+bool pt_plan_is_outdated(const struct pt_plan *plan)
+{
+	struct pt_probe now = { .file = -1 };
+
+	if (!plan->resolved || plan->trigger.kind != PT_TRIGGER_UPROBE)
+		return false;
+
+	int r = pt_probe_find(plan->trigger.scope, plan->trigger.name, &now, NULL);
+	pt_close(&now.file);
+	return r < 0 ? r != -ETIMEDOUT : !pt_probe_equal(&now, &plan->target.probe);
+}
+
 int pt_sideband_open(pid_t pid, unsigned cpu, uint32_t watermark_bytes, struct pt_opened *ret,
 		     struct pt_error *err)
 {
@@ -330,7 +354,8 @@ int pt_sideband_open(pid_t pid, unsigned cpu, uint32_t watermark_bytes, struct p
 	attr.sample_period = 1;
 	attr.exclude_kernel = attr.exclude_hv = 1; /* It then takes the least privilege. */
 	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
-	attr.build_id = attr.cgroup = attr.ksymbol = 1;
+	attr.build_id = attr.ksymbol = 1;
+	attr.cgroup = tells_of_cgroups();
 	attr.watermark = 1;
 	attr.wakeup_watermark = watermark_bytes;
 

@@ -16,6 +16,15 @@ static inline const char *pt_cgroup_root(void)
 	return beside_v1 ? PT_CGROUP_MOUNT "/unified" : PT_CGROUP_MOUNT;
 }
 
+/* Appends the folder that a spec's cgroup stands for. */
+static inline void pt_cgroup_folder(const char *path, struct pt_buf *out)
+{
+	if (pt_skip_prefix(path, PT_CGROUP_MOUNT "/"))
+		pt_buf_add_text(out, path);
+	else
+		pt_buf_printf(out, "%s/%s", pt_cgroup_root(), path + strspn(path, "/"));
+}
+
 struct pt_opened {
 	int fd; /* Disabled. */
 	/* On a hybrid machine the attr differs between CPUs, and so may the layout. */
@@ -26,7 +35,8 @@ struct pt_opened {
 struct pt_plan;
 
 /* `pid` is -1 for the whole machine, or a process that has yet to call exec: the event then covers
- * it and its children from that call on. Returns 0 or -ENOMEM. */
+ * it and its children from that call on, unless it is granted without `inherit`: then it covers the
+ * whole machine. Returns 0 or -ENOMEM. */
 int pt_plan_new(const struct pt_spec *spec, pid_t pid, struct pt_plan **ret);
 void pt_plan_free(struct pt_plan *plan);
 PT_DEFINE_AUTO(pt_plan);
@@ -37,6 +47,9 @@ PT_DEFINE_AUTO(pt_plan);
  * with the cause and the cure in `err` and `ret->event` unavailable. -EINVAL is for a wrong spec
  * only, -ENODEV for an offline CPU only. */
 int pt_plan_open(struct pt_plan *plan, unsigned cpu, struct pt_opened *ret, struct pt_error *err);
+
+/* Whether it probes a file that has since been replaced or rewritten. */
+bool pt_plan_is_outdated(const struct pt_plan *plan);
 
 /* Opens the dummy event that owns a CPU's ring and alone carries its sideband. The ring wakes its
  * reader when it holds `watermark_bytes`. Returns 1 or -errno, as above. */

@@ -5,12 +5,9 @@
 #include <linux/hw_breakpoint.h>
 #include <perfmon/pfmlib_perf_event.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
-#include "base/parse.h"
 #include "event/open.h"
 #include "event/pmu.h"
-#include "event/symbol.h"
 #include "perf/sys.h"
 
 #define LIBRARY_CALL(library, function) ((__typeof__(&(function)))dlsym(library, #function))
@@ -51,27 +48,16 @@ static int resolve_tracepoint(const struct pt_trigger *trigger, struct pt_target
 static int resolve_uprobe(const struct pt_trigger *trigger, struct pt_target *target,
 			  struct pt_error *err)
 {
-	const char *path = trigger->scope;
-	struct stat status;
 	int64_t type;
 
 	if (pt_machine_number(&type, PT_PMU_FOLDER "/uprobe/type") < 0)
 		return pt_fail(err, -EOPNOTSUPP,
 			       "this kernel was built without CONFIG_UPROBE_EVENTS");
-	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
-		return pt_fail(err, -ENOEXEC, "cannot probe %s: it is not a regular file", path);
 
-	PT_AUTO_FD file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	if (file < 0)
-		return pt_fail(err, pt_errno(), "cannot probe %s: %m", path);
-	if (pt_parse_u64(trigger->name, &target->config2) < 0) {
-		int r = pt_function_offset(file, trigger->name, &target->config2, err);
-		if (r < 0)
-			return pt_fail(err, r, "cannot probe %s: %s", path, err->message);
-	}
+	int r = pt_probe_find(trigger->scope, trigger->name, &target->probe, err);
 	target->type = type;
-	target->file = PT_MOVE_FD(file);
-	return 0;
+	target->config2 = target->probe.offset;
+	return r;
 }
 
 static int resolve_libpfm(const char *name, struct pt_target *target, struct pt_error *err)
@@ -107,7 +93,9 @@ static int resolve_libpfm(const char *name, struct pt_target *target, struct pt_
 int pt_target_resolve(const struct pt_trigger *trigger, const char *source, struct pt_target *ret,
 		      struct pt_error *err)
 {
-	*ret = (struct pt_target){ .type = trigger->type, .config = trigger->config, .file = -1 };
+	*ret = (struct pt_target){ .type = trigger->type,
+				   .config = trigger->config,
+				   .probe.file = -1 };
 	switch (trigger->kind) {
 	case PT_TRIGGER_TRACEPOINT:
 		return resolve_tracepoint(trigger, ret, err);
@@ -131,10 +119,7 @@ int pt_cgroup_open(const char *path, struct pt_error *err)
 {
 	PT_SCOPED(pt_buf) folder = { 0 };
 
-	if (pt_skip_prefix(path, PT_CGROUP_MOUNT "/"))
-		pt_buf_add_text(&folder, path);
-	else
-		pt_buf_printf(&folder, "%s/%s", pt_cgroup_root(), path + strspn(path, "/"));
+	pt_cgroup_folder(path, &folder);
 	if (folder.error)
 		return pt_fail_memory(err);
 
@@ -142,7 +127,7 @@ int pt_cgroup_open(const char *path, struct pt_error *err)
 	if (fd < 0)
 		return pt_fail(err, pt_errno(),
 			       "cannot open the cgroup %s: %m; give one that exists, such as "
-			       "/system.slice",
+			       "/system.slice, or set optional = yes to wait for it",
 			       folder.data);
 	return fd;
 }

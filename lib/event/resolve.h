@@ -3,17 +3,17 @@
 #pragma once
 
 #include "config/trigger.h"
+#include "event/probe.h"
 #include "perf/abi.h"
 
 /* The part of an attr that says what is counted. */
 struct pt_target {
 	uint32_t type;
 	uint64_t config, config1, config2;
-	/* A uprobe's file, held so that every CPU probes the one whose symbols were read; or -1. */
-	int file;
+	struct pt_probe probe;
 };
 
-/* The caller closes `ret->file`. */
+/* The caller closes `ret->probe.file`. */
 int pt_target_resolve(const struct pt_trigger *trigger, const char *source, struct pt_target *ret,
 		      struct pt_error *err);
 

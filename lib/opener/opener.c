@@ -19,6 +19,8 @@ struct pt_opener {
 	pid_t target;
 	int sockets[PT_OPENER_SOCKETS];
 	struct pt_config *config, *draft;
+	pt_opener_waiter *wait;
+	void *context;
 };
 
 /* One that is stuck in a file system cannot be waited for. */
@@ -85,7 +87,17 @@ static int call(struct pt_opener *opener, struct pt_opener_request request, stru
 {
 	*ret = (struct pt_opened){ .fd = -1 };
 	int r = ask(opener, PT_OPENER_EVENTS, request, err);
-	return r < 0 ? r : take(opener, PT_OPENER_EVENTS, ret, err);
+	if (r < 0)
+		return r;
+	if (opener->wait)
+		opener->wait(opener->context, opener->sockets[PT_OPENER_EVENTS]);
+	return take(opener, PT_OPENER_EVENTS, ret, err);
+}
+
+void pt_opener_set_waiter(struct pt_opener *opener, pt_opener_waiter *wait, void *context)
+{
+	opener->wait = wait;
+	opener->context = context;
 }
 
 int pt_opener_draft(struct pt_opener *opener, const struct pt_config **ret, struct pt_error *err)
@@ -157,9 +169,22 @@ static int spawn(struct pt_opener *opener, const struct pt_config_origin *origin
 	return pt_spawn(argv, fds, PT_OPENER_SOCKETS, &opener->pid, err);
 }
 
+/* The opener would find a descriptor of its own there: for standard input, an empty file. */
+static bool names_a_descriptor(const char *path)
+{
+	return pt_streq(path, "/dev/stdin") || pt_skip_prefix(path, "/dev/fd/") ||
+	       pt_skip_prefix(path, "/proc/self/fd/");
+}
+
 int pt_opener_new(const struct pt_config_origin *origin, pid_t pid, struct pt_opener **ret,
 		  struct pt_error *err)
 {
+	if (origin->path && names_a_descriptor(origin->path))
+		return pt_fail(err, -EINVAL,
+			       "cannot read %s: a config is read anew at each reload; save it as a "
+			       "file",
+			       origin->path);
+
 	PT_AUTO(pt_opener) opener = calloc(1, sizeof(*opener));
 	const struct pt_config *config;
 	int theirs[PT_OPENER_SOCKETS], r = 0;
@@ -218,6 +243,14 @@ pid_t pt_opener_target(const struct pt_opener *opener)
 int pt_opener_files_socket(const struct pt_opener *opener)
 {
 	return opener->sockets[PT_OPENER_FILES];
+}
+
+bool pt_opener_is_outdated(struct pt_opener *opener, size_t index)
+{
+	struct pt_opener_request request = { PT_OPENER_IS_OUTDATED, .argument = index };
+	struct pt_opened answer;
+
+	return call(opener, request, &answer, NULL) > 0;
 }
 
 int pt_opener_open_event(struct pt_opener *opener, size_t index, unsigned cpu,

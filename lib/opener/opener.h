@@ -34,6 +34,11 @@ int pt_drop_privileges(struct pt_error *err);
 
 pid_t pt_opener_target(const struct pt_opener *opener);
 
+/* Has `wait`, or NULL, called before each answer about the config or an event is taken. It may
+ * work, and take pieces of a scan, until `fd` is readable. */
+typedef void pt_opener_waiter(void *context, int fd);
+void pt_opener_set_waiter(struct pt_opener *opener, pt_opener_waiter *wait, void *context);
+
 /* Reads the config again, as a draft that the opener owns. Until pt_opener_settle makes it the
  * config in force or drops it, events are opened from the draft. */
 int pt_opener_draft(struct pt_opener *opener, const struct pt_config **ret, struct pt_error *err);
@@ -44,6 +49,9 @@ static inline bool pt_same_spec(const struct pt_spec *a, const struct pt_spec *b
 {
 	return memcmp((const void *)a, (const void *)b, sizeof(*a)) == 0;
 }
+
+/* As pt_plan_is_outdated, for the event of that index in the config in force. */
+bool pt_opener_is_outdated(struct pt_opener *opener, size_t index);
 
 /* As pt_plan_open, for the config's event of that index, and as pt_sideband_open. */
 int pt_opener_open_event(struct pt_opener *opener, size_t index, unsigned cpu,

@@ -22,6 +22,7 @@ enum pt_opener_verb {
 	PT_OPENER_ABORT,
 	PT_OPENER_OPEN_EVENT,	 /* `argument` indexes the draft's events, or else the config's. */
 	PT_OPENER_OPEN_SIDEBAND, /* `argument` is the watermark. */
+	PT_OPENER_IS_OUTDATED,	 /* `argument` indexes the config's events. */
 
 	/* On the scan socket. The descriptor holds records; the result is 1 while more follow. */
 	PT_OPENER_SCAN_START,

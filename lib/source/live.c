@@ -10,6 +10,7 @@
 /* Counters and CPUs are surveyed at the first pass after this long: at each wakeup of an idle
  * reader with windows of a second, so that it needs no wakeup of its own. */
 #define SURVEY_NS (900 * PT_NS_PER_MS)
+#define MEANWHILE_NS (50 * PT_NS_PER_MS) /* Half of the shortest window. */
 #define WAIT_MAX_NS (2 * PT_NS_PER_S)
 
 /* The two clocks are slewed alike, so their difference changes only in jumps. */
@@ -53,6 +54,8 @@ static int take_sideband(struct pt_live *live, struct pt_live_cpu *cpu,
 	default:
 		break;
 	}
+	if (live->sifts && pt_family_observe(&live->family, &sideband) < 0)
+		return -ENOMEM;
 	return pt_live_scan_observe(&live->scan, &sideband)
 		       ?: pt_sideband_queue_push(&live->queue, &sideband);
 }
@@ -78,6 +81,12 @@ static int read_sideband(struct pt_live *live, struct pt_live_cpu *cpu)
 	return r;
 }
 
+static bool is_wanted(const struct pt_live *live, uint32_t event, const struct pt_sample *sample)
+{
+	return !live->sifts || live->source.events.items[event].attr.inherit ||
+	       pt_family_took(&live->family, sample);
+}
+
 static int read_samples(struct pt_live *live, struct pt_live_cpu *cpu, struct pt_sink *sink)
 {
 	struct pt_source_totals *totals = &live->source.totals;
@@ -99,11 +108,11 @@ static int read_samples(struct pt_live *live, struct pt_live_cpu *cpu, struct pt
 
 		record = pt_ring_record(ring, record, &live->scratch);
 		const struct pt_id *id = pt_ids_find(&live->ids, record);
-		if (pt_likely(id && id->event != PT_NO_EVENT &&
-			      pt_sample_decode(&id->layout, record, &sample) == 0))
-			r = sink->sample(sink, id->event, &id->layout, &sample);
-		else
+		if (pt_unlikely(!id || id->event == PT_NO_EVENT ||
+				pt_sample_decode(&id->layout, record, &sample) < 0))
 			totals->malformed++;
+		else if (pt_likely(is_wanted(live, id->event, &sample)))
+			r = sink->sample(sink, id->event, &id->layout, &sample);
 	}
 	totals->record_bytes += end - ring->tail;
 	cpu->crowded |= pt_ring_release(ring, end);
@@ -192,18 +201,21 @@ static int wait_for_work(struct pt_live *live, uint64_t deadline_ns, int wake_fd
 		WAKE,
 		RINGS,
 		FEED,
+		CGROUPS,
 		OPENER
 	};
 	struct pollfd waits[] = {
 		[WAKE] = { wake_fd, POLLIN },
 		[RINGS] = { live->wakeups, POLLIN },
 		[FEED] = { live->feed ? pt_feed_fd(live->feed) : -1, POLLIN },
+		[CGROUPS] = { live->cgroup_watch, POLLIN },
 		[OPENER] = { pt_opener_scan_socket(live->opener), POLLIN },
 	};
 	uint64_t now_ns = pt_now_ns();
 	uint64_t wait_ns = deadline_ns > now_ns ? pt_min(deadline_ns - now_ns, WAIT_MAX_NS) : 0;
 	struct timespec timeout = { wait_ns / PT_NS_PER_S, wait_ns % PT_NS_PER_S };
 	struct epoll_event woken[64];
+	char news[4096];
 
 	if (ppoll(waits, PT_COUNT(waits), &timeout, NULL) < 0 && errno != EINTR)
 		return pt_fail(err, pt_errno(), "cannot wait for samples: %m");
@@ -214,6 +226,8 @@ static int wait_for_work(struct pt_live *live, uint64_t deadline_ns, int wake_fd
 		continue;
 	if (waits[FEED].revents)
 		pt_feed_receive(live->feed);
+	if (waits[CGROUPS].revents && read(live->cgroup_watch, news, sizeof(news)) > 0)
+		live->cgroups_stirred = true;
 	if (!waits[OPENER].revents)
 		return 0;
 
@@ -222,6 +236,21 @@ static int wait_for_work(struct pt_live *live, uint64_t deadline_ns, int wake_fd
 		pt_log(LOG_WARNING, "some names may be missing until /proc can be scanned: %s",
 		       err->message);
 	return r == -EPIPE ? r : 0;
+}
+
+static void read_until_readable(void *context, int fd)
+{
+	struct pt_live *live = context;
+
+	while (!live->failure && poll(&(struct pollfd){ fd, POLLIN }, 1, 0) <= 0)
+		live->failure = wait_for_work(live, pt_now_ns() + MEANWHILE_NS, fd, &live->error)
+					?: pt_live_pass(live, false, live->sink, &live->error);
+}
+
+void pt_live_read_meanwhile(struct pt_live *live, struct pt_sink *sink)
+{
+	live->sink = sink;
+	pt_opener_set_waiter(live->opener, sink ? read_until_readable : NULL, live);
 }
 
 static int pump_last(struct pt_live *live, struct pt_sink *sink, struct pt_error *err)
@@ -241,6 +270,8 @@ static int pump(struct pt_source *source, struct pt_sink *sink, uint64_t deadlin
 {
 	struct pt_live *live = pt_live_of(source);
 
+	if (live->failure)
+		return pt_fail(err, live->failure, "%s", live->error.message);
 	if (live->stopped)
 		return pump_last(live, sink, err);
 
@@ -252,8 +283,12 @@ static int pump(struct pt_source *source, struct pt_sink *sink, uint64_t deadlin
 
 	bool survey = pt_now_ns() >= live->surveyed_ns + SURVEY_NS;
 	r = pt_live_pass(live, survey, sink, err);
+	pt_live_read_meanwhile(live, sink);
 	if (r == 0 && survey && !live->one_command)
 		r = pt_live_follow_cpus(live, sink, err);
+	if (r == 0 && (survey || live->cgroups_stirred))
+		pt_live_follow_cgroups(live, sink);
+	pt_live_read_meanwhile(live, NULL);
 	if (survey)
 		live->surveyed_ns = pt_now_ns();
 	return r ?: 1;
@@ -289,6 +324,8 @@ static void release(struct pt_source *source)
 	pt_sideband_queue_clear(&live->queue);
 	pt_live_scan_clear(&live->scan);
 	pt_feed_free(live->feed);
+	pt_family_clear(&live->family);
+	pt_close(&live->cgroup_watch);
 	pt_close(&live->wakeups);
 	free(live);
 }
@@ -317,6 +354,7 @@ int pt_live_open(struct pt_opener *opener, bool tolerant, struct pt_source **ret
 	live->tolerant = tolerant;
 	live->surveyed_ns = pt_now_ns();
 	live->feed_event = PT_NO_EVENT;
+	live->cgroup_watch = -1;
 	live->wakeups = epoll_create1(EPOLL_CLOEXEC);
 	if (live->wakeups < 0)
 		return pt_fail(err, pt_errno(), "cannot make an epoll descriptor: %m");

@@ -11,7 +11,8 @@ int pt_live_open(struct pt_opener *opener, bool tolerant, struct pt_source **ret
 		 struct pt_error *err);
 
 /* Has the opener read the config again, and applies it. Unchanged events stay open, and one that
- * keeps its name and source keeps its index. On failure nothing has changed. */
+ * keeps its name, source and kinds of branch keeps its index. Sampling goes on meanwhile, into
+ * `sink`. On failure nothing has changed. */
 int pt_live_reload(struct pt_source *source, struct pt_sink *sink, struct pt_error *err);
 
 /* Takes over a listening socket, whose root clients send perf.data pipes of emulated branch stacks.

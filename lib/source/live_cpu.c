@@ -26,7 +26,11 @@ int pt_tap_init(struct pt_tap *tap, const struct pt_opened *opened, uint32_t eve
 		return pt_fail(err, r, "cannot get an event's ID: %s", strerror(-r));
 	if (pt_ids_add(ids, id, event, &opened->event.layout) < 0)
 		return pt_fail_memory(err);
-	*tap = (struct pt_tap){ .fd = PT_MOVE_FD(fd), .event = event, .id = id, .fresh = true };
+	*tap = (struct pt_tap){ .fd = PT_MOVE_FD(fd),
+				.event = event,
+				.id = id,
+				.fresh = true,
+				.waits_for_exec = opened->event.attr.enable_on_exec };
 	return 0;
 }
 

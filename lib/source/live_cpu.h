@@ -14,6 +14,7 @@ struct pt_tap {
 	uint64_t id;
 	struct pt_counter seen; /* What has been added to the totals. */
 	bool fresh;		/* It is not enabled yet. */
+	bool waits_for_exec;	/* Its command's exec enables it. */
 };
 
 /* A ring, and the dummy event that owns it. The owner is open exactly if the ring is mapped. */

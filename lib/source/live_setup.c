@@ -15,6 +15,7 @@ struct change {
 	bool stays_open;
 	struct pt_event event;
 	char *source; /* For its origin, if the index is new. */
+	uint64_t cgroup;
 };
 
 struct changes {
@@ -117,9 +118,9 @@ static int direct_fresh_taps(struct pt_live_cpu *cpu, struct pt_error *err)
 	return r;
 }
 
-static void enable(const struct pt_live *live, struct pt_tap *tap)
+static void enable(struct pt_tap *tap)
 {
-	int r = tap->fresh && !live->one_command ? pt_tap_enable(tap, true) : 0;
+	int r = tap->fresh && !tap->waits_for_exec ? pt_tap_enable(tap, true) : 0;
 
 	if (r < 0)
 		pt_log(LOG_WARNING, "cannot enable an event: %s", strerror(-r));
@@ -130,7 +131,7 @@ static void enable_taps(struct pt_live *live)
 {
 	pt_for_each(cpu, &live->cpus)
 		pt_for_each(tap, &cpu->taps)
-			enable(live, tap);
+			enable(tap);
 }
 
 /* On every CPU or on none. */
@@ -173,19 +174,44 @@ static int open_event(struct pt_live *live, const struct pt_spec *spec, size_t s
 static size_t find_event(const struct pt_live *live, const struct pt_spec *spec)
 {
 	for (size_t i = 0; i < live->origins.count; i++) {
-		const char *source = live->origins.items[i].source;
+		const struct pt_live_origin *origin = &live->origins.items[i];
 
-		if (source && pt_streq(source, spec->source) &&
+		if (origin->source && pt_streq(origin->source, spec->source) &&
+		    origin->branch_request == pt_spec_branch_request(spec) &&
 		    pt_streq(live->source.events.items[i].name, spec->name))
 			return i;
 	}
 	return SIZE_MAX;
 }
 
+/* The ID of the spec's cgroup, or 0. */
+static uint64_t watch_cgroup(struct pt_live *live, const struct pt_spec *spec)
+{
+	return spec->cgroup[0] ? pt_cgroup_watch(&live->cgroup_watch, spec->cgroup) : 0;
+}
+
+/* One that has gone leaves nothing to sample until it is back. */
+static bool is_new_cgroup(const struct pt_live_origin *origin, uint64_t id)
+{
+	return id && id != origin->cgroup;
+}
+
+static bool can_stay(struct pt_live *live, const struct pt_config *config,
+		     const struct pt_spec *spec, const struct change *change)
+{
+	const struct pt_live_origin *origin = &live->origins.items[change->index];
+	const struct pt_config *old = pt_opener_config(live->opener);
+
+	if (is_new_cgroup(origin, change->cgroup))
+		return false;
+	return config == old || (change->event.state == PT_EVENT_RUNNING &&
+				 pt_same_spec(spec, &old->events[origin->spec]) &&
+				 !pt_opener_is_outdated(live->opener, origin->spec));
+}
+
 static int open_changes(struct pt_live *live, const struct pt_config *config, struct changes *ret,
 			struct pt_error *err)
 {
-	const struct pt_config *old = pt_opener_config(live->opener);
 	size_t n_indexes = live->source.events.count;
 
 	*ret = (struct changes){ config, calloc(config->n_events + 1, sizeof(*ret->items)) };
@@ -199,14 +225,13 @@ static int open_changes(struct pt_live *live, const struct pt_config *config, st
 		size_t known = find_event(live, spec);
 
 		change->index = known == SIZE_MAX ? n_indexes++ : known;
+		change->cgroup = watch_cgroup(live, spec);
 		if (known == SIZE_MAX) {
 			if (!(change->source = strdup(spec->source)))
 				return pt_fail_memory(err);
 		} else {
 			change->event = live->source.events.items[known];
-			change->stays_open =
-				change->event.state == PT_EVENT_RUNNING &&
-				pt_same_spec(spec, &old->events[live->origins.items[known].spec]);
+			change->stays_open = can_stay(live, config, spec, change);
 		}
 		int r = change->stays_open ? 0 : open_event(live, spec, i, change, err);
 		if (r < 0)
@@ -318,7 +343,7 @@ static int divert_to_spares(struct pt_live *live, struct pt_error *err)
 			pt_tap_enable(&cpu->outlet.owner, false);
 			live->scan.wanted = true;
 		}
-		enable(live, &cpu->spare.owner);
+		enable(&cpu->spare.owner);
 		pt_for_each(tap, &cpu->taps)
 			if (!tap->fresh && r == 0)
 				r = direct(tap, &cpu->spare, err);
@@ -386,6 +411,10 @@ static void publish(struct pt_live *live, struct changes *changes)
 		}
 		*event = change->event;
 		origin->spec = change - changes->items;
+		origin->branch_request =
+			pt_spec_branch_request(&changes->config->events[origin->spec]);
+		origin->cgroup = change->cgroup;
+		live->sifts |= live->one_command && !event->attr.inherit;
 	}
 }
 
@@ -447,13 +476,34 @@ int pt_live_reload(struct pt_source *source, struct pt_sink *sink, struct pt_err
 
 	if (live->stopped || live->one_command)
 		return pt_fail(err, -EBUSY, "too late to read the config again");
+	pt_live_read_meanwhile(live, sink);
 	int r = pt_opener_draft(live->opener, &config, err);
-	if (r < 0)
-		return r;
-	r = apply(live, config, sink, &changed, err);
-	pt_opener_settle(live->opener, changed);
-	enable_taps(live);
+	if (r == 0) {
+		r = apply(live, config, sink, &changed, err);
+		enable_taps(live);
+		pt_opener_settle(live->opener, changed);
+	}
+	pt_live_read_meanwhile(live, NULL);
 	return r;
+}
+
+void pt_live_follow_cgroups(struct pt_live *live, struct pt_sink *sink)
+{
+	const struct pt_config *config = pt_opener_config(live->opener);
+	bool any_new = false, changed;
+	struct pt_error err;
+
+	live->cgroups_stirred = false;
+	pt_for_each(origin, &live->origins)
+		if (origin->spec != PT_NO_SPEC && !live->one_command)
+			any_new |= is_new_cgroup(origin,
+						 watch_cgroup(live, &config->events[origin->spec]));
+	if (!any_new)
+		return;
+	if (apply(live, config, sink, &changed, &err) < 0)
+		pt_log(LOG_WARNING, "a cgroup was made anew, and is not sampled yet: %s",
+		       err.message);
+	enable_taps(live);
 }
 
 /* An event that one CPU refuses goes on without it. */
@@ -488,7 +538,7 @@ static void add_cpu(struct pt_live *live, unsigned number)
 	if (r == 0 && pt_vec_push(&live->cpus, cpu) < 0)
 		r = pt_fail_memory(&err);
 	if (r == 0) {
-		enable(live, &live->cpus.items[live->cpus.count - 1].outlet.owner);
+		enable(&live->cpus.items[live->cpus.count - 1].outlet.owner);
 		live->scan.wanted = true; /* Programs ran there before we came. */
 		pt_log(LOG_INFO, "CPU %u is online, and is now sampled", number);
 		return;

@@ -5,20 +5,25 @@
 #include "source/live.h"
 #include "source/live_cgroups.h"
 #include "source/live_cpu.h"
+#include "source/live_family.h"
 #include "source/live_scan.h"
 
 #define PT_NO_SPEC SIZE_MAX
 
 /* Where the event of the same index came from. */
 struct pt_live_origin {
-	size_t spec;  /* Its index in the config in force, or PT_NO_SPEC. */
-	char *source; /* NULL for the feed. */
+	size_t spec;		 /* Its index in the config in force, or PT_NO_SPEC. */
+	char *source;		 /* NULL for the feed. */
+	uint64_t branch_request; /* What its history holds depends on this too. */
+	uint64_t cgroup;	 /* The ID that its cgroup had when it was last opened, or 0. */
 };
 
 struct pt_live {
 	struct pt_source source;
 	struct pt_opener *opener;
-	bool one_command; /* Its exec enables the events, and they outlast a CPU's absence. */
+	bool one_command;	 /* Its events outlast a CPU's absence. */
+	bool sifts;		 /* Some of them see other programs too. */
+	struct pt_family family; /* If it sifts. */
 	bool tolerant;
 	bool stopped, drained;
 
@@ -33,11 +38,19 @@ struct pt_live {
 	uint64_t handed_ns; /* Sideband has been handed over up to here. */
 	struct pt_live_scan scan;
 	struct pt_cgroup_view cgroups;
+	int cgroup_watch; /* Or -1. */
+	bool cgroups_stirred;
 	uint64_t surveyed_ns, n_surveys;
 	int wakeups; /* An epoll descriptor for the rings. */
 	struct pt_feed *feed;
 	uint32_t feed_event; /* Or PT_NO_EVENT. */
 	struct pt_ring_scratch scratch;
+
+	/* For the passes that are made while the opener is awaited. The next pump reports failure.
+	 */
+	struct pt_sink *sink;
+	int failure;
+	struct pt_error error;
 };
 
 static inline struct pt_live *pt_live_of(struct pt_source *source)
@@ -48,10 +61,15 @@ static inline struct pt_live *pt_live_of(struct pt_source *source)
 /* Hands over all that the rings hold. Loss counters are read where a ring was full, or for all. */
 int pt_live_pass(struct pt_live *live, bool count_all, struct pt_sink *sink, struct pt_error *err);
 
+/* Has the rings read into `sink` whenever the opener is awaited, until it is called with NULL. */
+void pt_live_read_meanwhile(struct pt_live *live, struct pt_sink *sink);
+
 /* Opens the config's events on the online CPUs, scans /proc and starts sampling. */
 int pt_live_start(struct pt_live *live, struct pt_error *err);
 /* Says it once. The usual limit is short for most who sample a command, and seldom does them harm,
  * so they hear of it only with the first drop. */
 void pt_live_mention_short_rings(struct pt_live *live);
+/* Opens anew the events whose cgroups have been made anew, as at a service's restart. */
+void pt_live_follow_cgroups(struct pt_live *live, struct pt_sink *sink);
 /* Leaves the CPUs that have gone offline and takes up those that have come. */
 int pt_live_follow_cpus(struct pt_live *live, struct pt_sink *sink, struct pt_error *err);

@@ -21,7 +21,6 @@ class Ring:
         self.watermark = min(owner.attr.watermark and owner.attr.wakeup or size // 2, size)
         self.head = self.woken_at = 0
         self.unreported_losses = 0
-        self.straddles = 0  # Records that were split by the ring's end.
 
     @property
     def room(self):
@@ -34,7 +33,6 @@ class Ring:
         self.data[start:start + before_end] = data[:before_end]
         if before_end < len(data):
             self.data[:len(data) - before_end] = data[before_end:]
-            self.straddles += 1
         self.head += len(data)
         self.control[DATA_HEAD] = self.head
         if self.head - self.woken_at > self.watermark:

@@ -38,6 +38,7 @@ def test_each_event_has_only_the_fields_it_needs(root, workload):
         "syscalls:sys_enter_acct/name=g,period=100/": "",
         f"uprobe:{program}:leaf/name=h/": "",
         "mem:0x1001:w/name=i/": "",
+        "sched:sched_stat_runtime/name=j/": "PERIOD",
     }
     said = check(*wanted, prefix=rig.WITH_TRACEFS)
     for spec, extra in wanted.items():
@@ -108,6 +109,11 @@ def test_a_mistake_exits_2_with_its_place(tmp_path):
     path.write_bytes(b"\xef\xbb\xbf[event a]\r\nsource = cpu-clock\r\ncall-graph = yes")
     said = rig.run("perftapd", "-c", path, "--socket", tmp_path / "sock", status=2).stderr
     assert f'{path}:3: call-graph cannot be "yes"; use no, fp, dwarf, auto' in said
+
+
+def test_a_config_on_standard_input_is_not_taken_for_an_empty_one():
+    done = rig.run("perftapd", "--check", "-c", "/dev/stdin", input=b"[event a]", status=2)
+    assert "cannot read /dev/stdin" in done.stderr and "save it as a file" in done.stderr
 
 
 def test_the_manual_has_every_key_and_source(tmp_path):

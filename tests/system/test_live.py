@@ -1,6 +1,7 @@
 """The live source and the opener, against the real kernel."""
 
 import contextlib
+import datetime
 import json
 import os
 import pathlib
@@ -16,6 +17,7 @@ import tempfile
 import pytest
 
 import rig
+from rig.stress import frozen
 
 pytestmark = pytest.mark.usefixtures("root")
 
@@ -47,21 +49,21 @@ def start(tmp_path):
 class Hits:
     """Fires a tracepoint, a uprobe and a breakpoint a known number of times."""
 
-    def __init__(self, program):
-        self.program = program
+    def __init__(self, program, cgroup):
+        self.program, self.prefix = program, inside(cgroup)
         self.address = hex(0x100000000 + 4096 * random.randrange(1 << 20))
-        self.tracepoint = {"source": TRACEPOINT}
+        self.tracepoint = {"source": TRACEPOINT, "cgroup": f"/{cgroup.name}"}  # Others fire it too.
         self.uprobe = {"source": f"uprobe:{program}:probed"}
         self.breakpoint = {"source": f"mem:{self.address}:w"}
 
     def fire(self, count, prefix=()):
-        subprocess.run([*prefix, self.program, self.address], input=f"{count}\n".encode(),
-                       stdout=subprocess.DEVNULL, check=True)
+        subprocess.run([*self.prefix, *prefix, self.program, self.address], check=True,
+                       input=f"{count}\n".encode(), stdout=subprocess.DEVNULL)
 
 
 @pytest.fixture
-def hits(workload):
-    return Hits(workload("hits.c", *FRAMES))
+def hits(workload, cgroup):
+    return Hits(workload("hits.c", *FRAMES), cgroup)
 
 
 @pytest.fixture
@@ -109,17 +111,6 @@ def ring_sizes(daemon):
 
 
 @contextlib.contextmanager
-def frozen(pid):
-    os.kill(pid, signal.SIGSTOP)
-    try:
-        rig.wait_for(lambda: all(proc_status(thread)["State"].startswith("T")
-                                 for thread in threads_of(pid)))
-        yield
-    finally:
-        os.kill(pid, signal.SIGCONT)
-
-
-@contextlib.contextmanager
 def left_behind(daemon):
     with frozen(daemon.process.pid):
         yield
@@ -134,6 +125,8 @@ def little_locked_memory():
 
 def counts(daemon):
     """The samples and drops of each event that is not stopped."""
+    now = datetime.datetime.now(datetime.UTC)  # A daemon that is behind seals old windows first.
+    rig.wait_for(lambda: datetime.datetime.fromisoformat(daemon.profile(view="totals")["to"]) > now)
     return {event["name"]: (event["samples"], event["lost"]) for event in daemon.settle()["events"]
             if event["state"] != "stopped"}
 
@@ -155,7 +148,7 @@ def test_four_kinds_of_event_share_a_ring_and_account_for_every_hit(start, hits,
         assert len({tuple(event["sample_type"]) for event in daemon.status()["events"]}) == 4
         assert ring_sizes(daemon) == [256 * KIB] * os.cpu_count()
 
-        hits.fire(3000, inside(cgroup))
+        hits.fire(3000)
         first = counts(daemon)
         assert [sum(first[name]) for name in exact] == [3000] * 3
         assert all(samples for samples, _ in first.values())
@@ -229,14 +222,15 @@ def test_a_scan_with_no_descriptor_to_spare_is_not_the_end(start, hits):
         with frozen(pid):
             hits.fire(5000, ON_CPU_0)
             limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-            resource.prlimit(pid, resource.RLIMIT_NOFILE, (4, limits[1]))
+            free = min(set(range(1000)) - set(map(int, os.listdir(f"/proc/{pid}/fd"))))
+            resource.prlimit(pid, resource.RLIMIT_NOFILE, (min(free, 8), limits[1]))
         rig.wait_for(lambda: "until /proc can be scanned" in daemon.log)
         resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
         assert sum(counts(daemon)["tracepoint"]) == 5000
 
 
 def test_stopping_hands_over_everything(start, hits):
-    with start({"window": "1m", "ring-size": "64K"}, tracepoint=hits.tracepoint) as daemon:
+    with start({"window": "1m", "ring-size": "1M"}, tracepoint=hits.tracepoint) as daemon:
         lines = daemon.stream(view="totals")
         hits.fire(100)  # Too few to wake the reader.
         assert daemon.stop() == 0
@@ -291,16 +285,40 @@ def test_rings_follow_the_rate_and_shrink_to_the_locked_memory(start, hits):
 def test_an_event_keeps_to_its_cgroup_and_its_cpus(start, hits, cgroup):
     if os.cpu_count() < 2:
         pytest.skip("needs two CPUs")
+    (cgroup / "part").mkdir()
     with start(all=hits.uprobe, second={**hits.uprobe, "cpus": 1},
-               inside={**hits.uprobe, "cgroup": f"/{cgroup.name}"}) as daemon:
+               inside={**hits.uprobe, "cgroup": f"/{cgroup.name}/part"}) as daemon:
         hits.fire(1, ON_CPU_0)
         hits.fire(20, ["taskset", "-c", "1"])
-        hits.fire(300, [*inside(cgroup), *ON_CPU_0])
+        hits.fire(300, [*inside(cgroup / "part"), *ON_CPU_0])
         assert counts(daemon) == {"all": (321, 0), "second": (20, 0), "inside": (300, 0)}
 
         # The cgroup is older than the daemon, so its path comes from the scan.
         rows = daemon.profile(event="all", view="totals", by="cgroup")["rows"]
-        assert (rows[0]["cgroup"], rows[0]["samples"]) == (f"/{cgroup.name}", 300)
+        assert (rows[0]["cgroup"], rows[0]["samples"]) == (f"/{cgroup.name}/part", 300)
+
+
+def test_an_event_follows_a_cgroup_that_is_made_anew(start, hits, cgroup):
+    service = cgroup / "a.slice/a.service"
+    event = {**hits.uprobe, "cgroup": f"/{cgroup.name}/a.slice/a.service"}
+
+    def is_sampled():
+        before = counts(daemon)["probe"][0]
+        hits.fire(1)
+        hits.fire(20, inside(service))
+        return counts(daemon)["probe"] == (before + 20, 0)
+
+    with start(cpu={"source": "cpu-clock"}, probe={**event, "optional": "yes"}) as daemon:
+        assert "cannot open the cgroup" in daemon.event("probe")["reason"]
+        others = event_descriptors(daemon)
+        for _ in "start", "restart":
+            service.mkdir(parents=True)
+            rig.wait_for(is_sampled)
+            service.rmdir()
+            service.parent.rmdir()
+        reload(daemon)
+        assert daemon.settle()["events"][1]["state"] == "running"
+        assert len(event_descriptors(daemon) - others) == os.cpu_count()
 
 
 def test_in_a_container_old_and_new_cgroups_have_its_own_paths(start, hits, cgroup):
@@ -343,7 +361,7 @@ def test_a_reload_touches_only_what_changed(start, hits, tmp_path):
 
         # The rings are replaced under a running workload.
         write_config(config, {"ring-size": "512K"}, **events)
-        with rig.running(hits.program, hits.address, stdin=subprocess.PIPE,
+        with rig.running(*hits.prefix, hits.program, hits.address, stdin=subprocess.PIPE,
                          stdout=subprocess.PIPE) as busy:
             busy.stdin.write(b"20000\n")
             busy.stdin.flush()
@@ -352,6 +370,49 @@ def test_a_reload_touches_only_what_changed(start, hits, tmp_path):
         assert set(ring_sizes(daemon)) == {512 * KIB}
         assert {name: sum(pair) for name, pair in counts(daemon).items()} == {
             "stays": 20110, "changes": 20110, "comes": 20010}
+
+
+def test_a_reload_moves_a_uprobe_to_the_file_that_has_replaced_its_own(start, hits, tmp_path):
+    built, hits.program = hits.program, shutil.copy(hits.program, tmp_path)
+    with start(probe={"source": f"uprobe:{hits.program}:probed"}) as daemon:
+        hits.fire(1)
+        os.rename(shutil.copy(built, tmp_path / "new"), hits.program)
+        reload(daemon)
+        hits.fire(20)
+        assert counts(daemon) == {"probe": (21, 0)}
+
+
+def test_sampling_goes_on_while_a_reload_waits_for_a_file_system(start, hits, tmp_path):
+    mount = tmp_path / "mount"
+    mount.mkdir()
+    with rig.running("unshare", "-m", "bindfs", "-f", hits.program.parent, mount) as server, \
+            start(stays=hits.tracepoint) as daemon:
+        hung = pathlib.Path(f"/proc/{server.pid}/root/{mount}/hits")
+        rig.wait_for(hung.exists)
+        hits.fire(1)
+        assert counts(daemon) == {"stays": (1, 0)}
+        write_config(tmp_path / "conf", stays=hits.tracepoint,
+                     comes={"source": f"uprobe:{hung}:probed"})
+        with frozen(server.pid):
+            with frozen(opener_of(daemon)):  # So that the wait lasts as long as the test takes.
+                daemon.process.send_signal(signal.SIGHUP)
+                hits.fire(100)
+                assert counts(daemon) == {"stays": (101, 0)}
+            rig.wait_for(lambda: "keeping the old config" in daemon.log)
+            assert f"cannot probe {hung}: its file system has not answered" in daemon.log
+        reload(daemon)
+        assert counts(daemon) == {"stays": (101, 0), "comes": (0, 0)}
+
+
+def test_a_uprobe_on_a_command_counts_its_children_and_no_stranger(hits):
+    with rig.running(hits.program, hits.address, stdin=subprocess.PIPE,
+                     stdout=subprocess.PIPE) as stranger:
+        ends = stranger.stdin.fileno(), stranger.stdout.fileno()
+        script = (f"echo 4000 >/dev/fd/{ends[0]}; read done </dev/fd/{ends[1]}; "
+                  'echo 1 | "$0" "$1"; echo 20 | "$0" "$1"')
+        profile = rig.perftap_json("report", "-e", hits.uprobe["source"], "--", "sh", "-ec", script,
+                                   hits.program, hits.address, pass_fds=ends)
+    assert [(row["symbol"], row["samples"]) for row in profile["rows"]] == [("probed", 21)]
 
 
 @pytest.fixture(scope="module")

@@ -119,6 +119,22 @@ def test_call_stacks_are_stitched_only_where_the_index_is_a_slot(workload, machi
     assert stacks["leaf"] == ["_start" if stitches else "[truncated]", *deep[1:], "leaf"]
 
 
+def test_a_reload_never_mixes_one_kind_of_branch_stack_with_another(tmp_path):
+    config = tmp_path / "conf"
+    text = "[daemon]\nwindow=100ms\n[event e]\nsource=cycles\n"
+    config.write_text(text + "branch-type=cond")
+    with fake.Kernel(cpus=[0]) as kernel, kernel.daemon("-c", config) as daemon:
+        for reloads, key in enumerate(["branch-type=any", ""], 1):
+            event, = kernel.events()
+            kernel.deliver(event, Sample(BASE, PID, branches=[(BASE, BASE, 0)] * reloads))
+            config.write_text(text + key)
+            daemon.process.send_signal(signal.SIGHUP)
+            rig.wait_for(lambda: daemon.log.count("reloaded the config") == reloads)
+        rig.wait_for(lambda: daemon.status()["samples"] == 2)
+        assert [(event["state"], event["branches"]) for event in daemon.settle()["events"]] == [
+            ("stopped", 1), ("stopped", 2), ("running", 0)]
+
+
 def test_without_branch_recording_the_answer_says_what_to_use():
     with fake.Kernel("vm") as kernel, kernel.daemon(*DEFAULTS) as daemon:
         event = daemon.event("branches")

@@ -117,6 +117,15 @@ def test_a_missing_privilege_is_named(options, words):
     assert re.search(words, check("vm", "cpu-clock", status=1, **options)[0])
 
 
+@pytest.mark.parametrize("hierarchy, asked", [(0, True), (7, False)])
+def test_the_cgroup_ids_of_v1_are_not_asked_for(hierarchy, asked):
+    with fake.Kernel("vm", [0]) as kernel:
+        kernel.extra_files["/proc/cgroups"] = (
+            f"#subsys_name\thierarchy\ncpu\t1\t1\t1\nperf_event\t{hierarchy}\t1\t1")
+        said = kernel.check("-c", os.devnull, "-ecpu-clock").stdout
+    assert (b"CGROUP" in said) == asked
+
+
 def test_a_fifth_breakpoint_is_refused():
     said, _ = check("vm", *(f"mem:{n}000" for n in range(1, 6)), status=1)
     assert re.search("event mem:5000: .*breakpoints, usually four", said), said
