@@ -127,10 +127,14 @@ int pt_find_check(int fd, const struct pt_file_claim *claim, struct pt_file_fact
 static int open_checked(int root, const char *path, const struct pt_file_claim *claim,
 			struct pt_file_facts *facts)
 {
-	PT_AUTO_FD fd = pt_file_open_regular(root, path);
+	int fd = pt_file_open_regular(root, path);
 	int r = fd < 0 ? fd : pt_find_check(fd, claim, facts);
 
-	return r < 0 ? r : PT_MOVE_FD(fd);
+	if (r >= 0)
+		return fd;
+	pt_close(&fd);
+	pt_visit_leave();
+	return r;
 }
 
 /*
@@ -190,7 +194,9 @@ static int find_binary(struct search *search)
 	if (fd == -ETIMEDOUT)
 		return fd;
 	if (fd >= 0) {
-		PT_AUTO_FD root = pt_roots_open(search->tid, request->cgroup); /* To keep it. */
+		int root = pt_roots_open(search->tid, request->cgroup); /* To keep it. */
+
+		pt_close(&root);
 		return fd;
 	}
 

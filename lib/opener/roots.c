@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "event/open.h"
 
 #define MAX_KEPT 64
 #define MAX_MEMBERS 4
@@ -105,7 +106,7 @@ static int open_kept(const struct kept *slot, uint64_t cgroup)
 /* A cgroup's ID is the file handle of its folder. */
 static int open_cgroup(uint64_t id)
 {
-	static const char *const mounts[] = { "/sys/fs/cgroup", "/sys/fs/cgroup/unified" };
+	PT_AUTO_FD mount = id ? open(pt_cgroup_root(), O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
 	union {
 		struct file_handle handle;
 		char bytes[sizeof(struct file_handle) + sizeof(id)];
@@ -113,13 +114,9 @@ static int open_cgroup(uint64_t id)
 	struct statfs fs;
 
 	memcpy(key.bytes + sizeof(key.handle), &id, sizeof(id));
-	for (size_t i = 0; id && i < PT_COUNT(mounts); i++) {
-		PT_AUTO_FD mount = open(mounts[i], O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-		if (mount >= 0 && fstatfs(mount, &fs) == 0 && fs.f_type == CGROUP2_SUPER_MAGIC)
-			return open_by_handle_at(mount, &key.handle, ROOT_FLAGS);
-	}
-	return -1;
+	if (mount < 0 || fstatfs(mount, &fs) < 0 || fs.f_type != CGROUP2_SUPER_MAGIC)
+		return -1;
+	return open_by_handle_at(mount, &key.handle, ROOT_FLAGS);
 }
 
 static size_t list_members(uint64_t cgroup, uint32_t pids[MAX_MEMBERS])

@@ -15,7 +15,7 @@
 
 struct visit {
 	LIST_ENTRY(visit) link;
-	uint64_t place, since_ns; /* Under the lock. 0 before its first place. */
+	uint64_t place, since_ns; /* Under the lock. The place is 0 between places. */
 	bool listed;
 };
 
@@ -51,10 +51,15 @@ static int move_to(uint64_t place)
 	own.place = place;
 	own.since_ns = now_ns;
 	LIST_FOREACH(other, &visits, link)
-		if (other->place == place && other->since_ns && other->since_ns + STUCK_NS < now_ns)
+		if (place && other->place == place && other->since_ns + STUCK_NS < now_ns)
 			break;
 	pthread_mutex_unlock(&lock);
 	return other ? -ETIMEDOUT : 0;
+}
+
+void pt_visit_leave(void)
+{
+	move_to(0);
 }
 
 /* From what the kernel knows without asking the file system. */
@@ -68,8 +73,9 @@ static int locate(int fd, struct statx *ret)
 int pt_visit_path(int root, const char *path)
 {
 	struct statx st;
-	int r = locate(root, &st);
 
+	pt_visit_leave(); /* Some file systems are asked all the same. */
+	int r = locate(root, &st);
 	return r < 0 ? r : move_to(XXH3_64bits_withSeed(path, strlen(path), st.stx_mnt_id));
 }
 

@@ -10,3 +10,6 @@ void pt_visit_end(void);
  * system of `fd`. Both return 0, or -ETIMEDOUT if another thread is stuck at that. */
 int pt_visit_path(int root, const char *path);
 int pt_visit_file_system(int fd);
+
+/* The thread is done with its place, which is not to be blamed for a wait that comes later. */
+void pt_visit_leave(void);
