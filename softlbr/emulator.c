@@ -296,6 +296,7 @@ void pt_emulator_run(struct pt_emulator *emulator, struct pt_cpu *cpu, const str
 	struct pt_run *run = &emulator->run;
 
 	*run = (struct pt_run){ .branches = emulator->branches + PT_RUN_MAX_DEPTH, .end = GO_ON };
+	run->start = cpu->ip;
 	emulator->cpu = cpu;
 	emulator->work_left = (int64_t)pt_max(depth, 64) * WORK_PER_BRANCH;
 	pt_memory_reset(&emulator->memory, pager);

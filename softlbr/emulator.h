@@ -18,6 +18,7 @@ enum pt_run_end {
 };
 
 struct pt_run {
+	uint64_t start;
 	struct pt_branch *branches; /* Newest first; the emulator's, until its next run. */
 	size_t count;
 	enum pt_run_end end;

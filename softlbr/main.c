@@ -162,6 +162,8 @@ static const struct {
 	[PT_STOP_NO_SIGNAL] = { "had no signal to spare",
 				"it must ignore SIGURG or SIGWINCH, and not block it" },
 	[PT_STOP_NOT_64_BIT] = { "ran 32-bit code", "only 64-bit code can be followed" },
+	[PT_STOP_SPARED] = { "was likely to get a signal that it ignores",
+			     "stopping it then could interrupt another thread's call" },
 };
 
 /* A service's final report may be months away. */
@@ -230,7 +232,6 @@ static void summarise(const struct pt_sampler_totals *totals)
 	       runs[PT_RUN_INSTRUCTION], runs[PT_RUN_MEMORY], runs[PT_RUN_TOO_LONG]);
 	for (size_t i = PT_STOP_MISSED; i < PT_STOP_RESULTS; i++)
 		tell_of_omissions(stops[i], "thread", refusals[i].cause);
-	tell_of_omissions(totals->spared, "thread", "was likely to get a signal that it ignores");
 	tell_of_omissions(totals->dropped, "daemon", "did not take them");
 }
 

@@ -202,7 +202,7 @@ int pt_output_run(struct pt_output *output, const struct pt_tick *tick, uint64_t
 		.time_ns = tick->time_ns,
 		.cgroup = tick->cgroup,
 		.period = cpu_ns,
-		.ip = run->branches[0].to, /* As with hardware, the stack leads up to it. */
+		.ip = run->start, /* Where time goes. Ends cluster at system calls. */
 		.branches = { .entries = run->branches, .count = run->count },
 	};
 

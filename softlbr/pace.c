@@ -35,3 +35,8 @@ void pt_pace_spend(struct pt_pace *pace, uint64_t held_ns)
 	/* A rare long stop, as when we lose the CPU, is paid for but says little about the next. */
 	pace->usual_ns += ((int64_t)pt_min(held_ns, 2 * pace->usual_ns) - pace->usual_ns) / 8;
 }
+
+void pt_pace_forgo(struct pt_pace *pace)
+{
+	pace->credit_ns -= pace->usual_ns;
+}

@@ -16,3 +16,5 @@ void pt_pace_init(struct pt_pace *pace, double overhead, uint64_t seed);
 /* Counts a tick, and returns whether to stop its thread. */
 bool pt_pace_tick(struct pt_pace *pace);
 void pt_pace_spend(struct pt_pace *pace, uint64_t held_ns);
+/* Gives up a stop that could not be made, lest other threads bear it. */
+void pt_pace_forgo(struct pt_pace *pace);

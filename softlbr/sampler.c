@@ -49,7 +49,7 @@ struct pt_sampler {
 	struct pt_tick tick; /* The one being served. */
 	struct pt_run run;
 	struct pt_sampler_totals totals;
-	uint64_t reported_cpu_ns;
+	uint64_t unserved_ns; /* The CPU time of the ticks since one was last served. */
 };
 
 static void on_tick(struct pt_watch_sink *sink, const struct pt_tick *tick)
@@ -238,7 +238,8 @@ static bool expects_stray_signal(struct pt_sampler *sampler, const struct pt_sta
 	       (is_within(thread->forked_ns, AFTER_FORK_NS) && pt_status_discards(status, SIGCHLD));
 }
 
-static int report_run(struct pt_sampler *sampler, uint64_t time_ns, struct pt_error *err)
+static int report_run(struct pt_sampler *sampler, uint64_t time_ns, uint64_t cpu_ns,
+		      struct pt_error *err)
 {
 	struct pt_sampler_totals *totals = &sampler->totals;
 	struct process *process = pt_table_get(&sampler->processes, &sampler->tick.pid);
@@ -249,36 +250,42 @@ static int report_run(struct pt_sampler *sampler, uint64_t time_ns, struct pt_er
 	describe(sampler, process, time_ns - 1);
 	sampler->tick.time_ns = time_ns;
 
-	int r = pt_output_run(sampler->output, &sampler->tick,
-			      totals->cpu_ns - sampler->reported_cpu_ns, &sampler->run, err);
-	sampler->reported_cpu_ns = totals->cpu_ns;
+	int r = pt_output_run(sampler->output, &sampler->tick, cpu_ns, &sampler->run, err);
 	if (r > 0)
 		totals->branches += sampler->run.count;
 	totals->dropped += r == 0;
 	return r;
 }
 
-static int serve(struct pt_sampler *sampler, struct pt_error *err)
+static int try_to_stop(struct pt_sampler *sampler, struct pt_stop *ret, struct pt_error *err)
 {
 	struct pt_status status;
-	struct pt_stop stop;
 
 	/* All that can be is done before the stop. */
 	struct process *process = refresh(sampler);
 	if (process)
 		describe(sampler, process, pt_now_ns());
 	if (pt_status_read(sampler->tick.tid, &status) < 0 || status.pid != sampler->tick.pid) {
-		sampler->totals.stops[PT_STOP_MISSED]++;
+		*ret = (struct pt_stop){ .result = PT_STOP_MISSED };
 		return 0;
 	}
 	pt_watch_drain(sampler->watch, &sampler->sink);
 	if (expects_stray_signal(sampler, &status)) {
-		sampler->totals.spared++;
+		*ret = (struct pt_stop){ .result = PT_STOP_SPARED };
 		return 0;
 	}
-
 	sampler->run = (struct pt_run){ .end = PT_RUN_MEMORY };
-	int r = pt_stop_visit(sampler->tick.tid, run_ahead, sampler, &stop, err);
+	return pt_stop_visit(sampler->tick.tid, run_ahead, sampler, ret, err);
+}
+
+/* The CPU time since the last tick that was served, and what it earned, go with this one's thread
+ * even if that cannot be stopped. */
+static int serve(struct pt_sampler *sampler, struct pt_error *err)
+{
+	uint64_t cpu_ns = sampler->unserved_ns + sampler->pace.tick_ns;
+	struct pt_stop stop;
+
+	int r = try_to_stop(sampler, &stop, err);
 	if (r < 0)
 		return r;
 
@@ -288,9 +295,12 @@ static int serve(struct pt_sampler *sampler, struct pt_error *err)
 	sampler->totals.stops[stop.result]++;
 	sampler->totals.last_tids[stop.result] = sampler->tick.tid;
 	sampler->totals.held_ns += stop.held_ns;
+	sampler->unserved_ns = 0;
 	if (stop.held_ns)
 		pt_pace_spend(&sampler->pace, stop.held_ns);
-	return stop.result == PT_STOP_DONE ? report_run(sampler, stop.time_ns, err) : 0;
+	else
+		pt_pace_forgo(&sampler->pace);
+	return stop.result == PT_STOP_DONE ? report_run(sampler, stop.time_ns, cpu_ns, err) : 0;
 }
 
 static int newest_first(const void *a, const void *b)
@@ -314,9 +324,12 @@ int pt_sampler_work(struct pt_sampler *sampler, struct pt_error *err)
 	pt_vec_sort(&batch, newest_first);
 	for (size_t i = 0; i < batch.count; i++) {
 		sampler->tick = batch.items[i];
-		if (!pt_pace_tick(&sampler->pace) || pt_now_ns() > deadline_ns ||
-		    !pt_output_is_ready(sampler->output))
+		if (!pt_output_is_ready(sampler->output))
 			continue;
+		if (!pt_pace_tick(&sampler->pace) || pt_now_ns() > deadline_ns) {
+			sampler->unserved_ns += sampler->pace.tick_ns;
+			continue;
+		}
 
 		int r = serve(sampler, err);
 		if (r < 0)

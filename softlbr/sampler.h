@@ -10,7 +10,6 @@ struct pt_sampler_totals {
 	uint64_t stops[PT_STOP_RESULTS], runs[PT_RUN_ENDS];
 	uint32_t last_tids[PT_STOP_RESULTS]; /* The thread that last had each result. */
 	uint64_t branches;
-	uint64_t spared;  /* Stops left out because an ignored signal was likely to come. */
 	uint64_t dropped; /* Runs that the daemon did not take. */
 };
 

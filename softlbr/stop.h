@@ -13,6 +13,7 @@ enum pt_stop_result {
 	PT_STOP_DENIED,
 	PT_STOP_NO_SIGNAL, /* It catches, blocks or awaits each one that could stop it. */
 	PT_STOP_NOT_64_BIT,
+	PT_STOP_SPARED, /* Not tried, as an ignored signal was likely to come. */
 	PT_STOP_RESULTS,
 };
 

@@ -81,9 +81,9 @@ def take(iterator, count):
     return [next(iterator) for _ in range(count)]
 
 
-def record(path, size, *args, **options):
+def record(path, size, *args, overhead=50):
     """Records until the file has that size, and returns the final figures."""
-    with Softlbr("-o", path, "--overhead", "50%", *args, **options) as softlbr:
+    with Softlbr("-o", path, "--overhead", overhead, *args) as softlbr:
         rig.wait_for(lambda: path.exists() and path.stat().st_size >= size, "branches")
     return branches.summary(softlbr.log)
 
@@ -154,6 +154,14 @@ def test_a_vector_loop_is_followed(known, tmp_path):
     assert set(branch_targets(tmp_path / "perf.data")) == {"vector"}
 
 
+def test_a_run_ends_at_a_system_call_and_counts_where_it_began(known, tmp_path):
+    with branches.started(known, "calling") as target:
+        figures = record(tmp_path / "perf.data", 100_000, "-p", target.pid)
+    assert figures["cut_percent"] == 100 and figures["cut_by_memory"] == 0
+    rows = rig.perftap_json("report", "-i", tmp_path / "perf.data")["rows"]
+    assert max(rows, key=lambda row: row["samples"])["symbol"] == "divide"
+
+
 @pytest.mark.parametrize("kind", ["file", "device", "device elsewhere"])
 def test_devices_are_not_read(known, tmp_path, kind):
     path = {"file": known, "device": "/dev/zero", "device elsewhere": tmp_path / "zero"}[kind]
@@ -177,6 +185,13 @@ def test_new_threads_and_children_are_followed(known):
             rig.wait_for(lambda: missing.difference_update(
                 pathlib.Path(f"/proc/{tid}/comm").read_text() for tid in take(samples, 10))
                 or not missing, "samples of each")
+
+
+def test_threads_are_picked_by_their_cpu_time(known):
+    with branches.started(known, "turns", 20_000_000) as target:
+        rig.wait_for(lambda: len(os.listdir(f"/proc/{target.pid}/task")) == 2)
+        with Softlbr("-p", target.pid, "-o", "-", "--overhead", "20%", "--depth", 8) as softlbr:
+            assert 650 <= take(softlbr.samples(), 1000).count(target.pid) <= 850
 
 
 class Watchful:
@@ -285,6 +300,13 @@ def test_a_thread_that_could_notice_is_left_alone(known, tmp_path, mode, reason)
         assert target.poll() is None
 
 
+def test_an_earlier_recording_is_kept(tmp_path):
+    (tmp_path / "perf.data").write_text("an hour's work")
+    rig.run("perftap-softlbr", "./misspelt", status=1, cwd=tmp_path)
+    assert (tmp_path / "perf.data.old").read_text() == "an hour's work"
+    assert stat.S_IMODE((tmp_path / "perf.data").stat().st_mode) == 0o600
+
+
 def test_an_empty_recording_is_a_failure(tmp_path):
     with rig.running("sleep", "1000") as target:
         done = rig.run("perftap-softlbr", "-p", target.pid, "--duration", "50ms", status=1,
@@ -334,6 +356,29 @@ def test_a_target_that_cannot_be_traced_is_refused(known, tmp_path):
     assert not output.exists()
 
 
+def test_a_thread_does_not_bear_the_share_of_those_left_out(known, tmp_path):
+    data = tmp_path / "perf.data"
+    with branches.unit() as (name, folder), contextlib.ExitStack() as stack:
+        for mode in "skewed", "deaf", "deaf", "deaf":
+            pid = stack.enter_context(branches.started(known, mode)).pid
+            os.sched_setaffinity(pid, {min(os.sched_getaffinity(0))})
+            (folder / "cgroup.procs").write_text(str(pid))
+        figures = record(data, 1_000_000, "--unit", name, overhead=20)
+    assert figures["held_percent"] < 20 / 2
+    assert 0.1 < rig.perftap_json("report", "-i", data)["weight"] / 1e9 / figures["cpu_s"] < 0.45
+
+
+def test_a_traced_thread_of_a_unit_is_named_at_once(known):
+    with branches.unit() as (name, folder), branches.started(known) as target:
+        (folder / "cgroup.procs").write_text(str(target.pid))
+        with rig.running("strace", "-p", target.pid, "-o", os.devnull):
+            rig.wait_for(lambda: is_traced(target.pid))
+            with Softlbr("--unit", name, "-o", os.devnull, "--overhead", "50%",
+                         status=1) as softlbr:
+                assert (f"thread {target.pid} is left out, as it was already traced"
+                        in softlbr.process.stderr.readline().decode())
+
+
 @pytest.mark.parametrize("args, status, message", [
     ([], 2, "give one of"),
     (["--unit", "no-such-unit", "true"], 2, "give one of"),
@@ -371,6 +416,9 @@ def test_live_branches_reach_a_subscriber_across_a_restart(known, tmp_path):
             calls = count_calls(daemon, target, 5000)
             assert 0.87 <= calls["often"] / (calls["often"] + calls["seldom"]) <= 0.93
             assert daemon.event("softlbr")["emulated"]
+            shares = [row["taken_share"] for row in daemon.profile(view="branches")["rows"]
+                      if row["type"] == "cond"]
+            assert any(abs(max(share, 1 - share) - 0.9) <= 0.03 for share in shares), shares
         with branches.fed_daemon(tmp_path) as daemon:
             assert count_calls(daemon, target, 1)
 

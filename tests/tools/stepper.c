@@ -111,7 +111,7 @@ static void record_stacks(void *session_ptr, struct pt_cpu *cpu)
 {
 	struct session *session = session_ptr;
 	struct pt_branch branches[LBR_DEPTH];
-	const struct pt_run run = { .branches = branches, .count = LBR_DEPTH };
+	struct pt_run run = { .branches = branches, .count = LBR_DEPTH };
 	struct pt_tick tick = { .pid = session->pid, .tid = session->pid };
 
 	prepare(session);
@@ -122,6 +122,7 @@ static void record_stacks(void *session_ptr, struct pt_cpu *cpu)
 				       pt_now_ns());
 
 	for (size_t stack = 0; stack < session->stacks; stack++) {
+		run.start = session->regs.rip;
 		for (size_t i = LBR_DEPTH; i--;)
 			branches[i] = step_to_branch(session);
 		tick.time_ns = pt_now_ns();
