@@ -238,13 +238,20 @@ static int wait_for_work(struct pt_live *live, uint64_t deadline_ns, int wake_fd
 	return r == -EPIPE ? r : 0;
 }
 
+void pt_live_keep_up(struct pt_live *live)
+{
+	if (live->sink && !live->failure)
+		live->failure = pt_live_pass(live, false, live->sink, &live->error);
+}
+
 static void read_until_readable(void *context, int fd)
 {
 	struct pt_live *live = context;
 
-	while (!live->failure && poll(&(struct pollfd){ fd, POLLIN }, 1, 0) <= 0)
-		live->failure = wait_for_work(live, pt_now_ns() + MEANWHILE_NS, fd, &live->error)
-					?: pt_live_pass(live, false, live->sink, &live->error);
+	while (!live->failure && poll(&(struct pollfd){ fd, POLLIN }, 1, 0) <= 0) {
+		live->failure = wait_for_work(live, pt_now_ns() + MEANWHILE_NS, fd, &live->error);
+		pt_live_keep_up(live);
+	}
 }
 
 void pt_live_read_meanwhile(struct pt_live *live, struct pt_sink *sink)

@@ -14,6 +14,7 @@ struct pt_tap {
 	uint64_t id;
 	struct pt_counter seen; /* What has been added to the totals. */
 	bool fresh;		/* It is not enabled yet. */
+	bool ended;		/* It is disabled, and about to be closed. */
 	bool waits_for_exec;	/* Its command's exec enables it. */
 };
 

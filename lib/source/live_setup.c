@@ -66,19 +66,29 @@ static void remove_gone_cpus(struct pt_live *live)
 	update_totals(live);
 }
 
-/* Closes an event's taps: those that are fresh, or those that are not. */
-static void close_taps(struct pt_live *live, uint32_t event, bool fresh)
+/* Marks an event's taps: those that are fresh, or those that are not. */
+static void end_taps(struct pt_live *live, uint32_t event, bool fresh)
+{
+	pt_for_each(cpu, &live->cpus)
+		pt_for_each(tap, &cpu->taps)
+			tap->ended |= tap->event == event && tap->fresh == fresh;
+}
+
+/* To close a probe takes the kernel tens of milliseconds, on each CPU. */
+static void close_ended_taps(struct pt_live *live)
 {
 	pt_for_each(cpu, &live->cpus) {
-		size_t kept = 0;
+		size_t kept = 0, count = cpu->taps.count;
 
 		pt_for_each(tap, &cpu->taps) {
-			if (tap->event == event && tap->fresh == fresh)
+			if (tap->ended)
 				pt_tap_close(tap, &live->ids);
 			else
 				cpu->taps.items[kept++] = *tap;
 		}
 		cpu->taps.count = kept;
+		if (kept < count)
+			pt_live_keep_up(live);
 	}
 }
 
@@ -127,11 +137,14 @@ static void enable(struct pt_tap *tap)
 	tap->fresh = false;
 }
 
-static void enable_taps(struct pt_live *live)
+/* The new ones first, so that they miss as little as can be. */
+static void switch_taps(struct pt_live *live)
 {
 	pt_for_each(cpu, &live->cpus)
 		pt_for_each(tap, &cpu->taps)
-			enable(tap);
+			if (!tap->ended)
+				enable(tap);
+	close_ended_taps(live);
 }
 
 /* On every CPU or on none. */
@@ -156,7 +169,8 @@ static int open_event(struct pt_live *live, const struct pt_spec *spec, size_t s
 	if (r >= 0 && n_open)
 		return 0;
 
-	close_taps(live, change->index, true);
+	end_taps(live, change->index, true);
+	close_ended_taps(live);
 	struct pt_event *event = &change->event;
 	*event = opened.event;
 	snprintf(event->name, sizeof(event->name), "%s", spec->name);
@@ -386,7 +400,7 @@ static int retire(struct pt_live *live, struct changes *changes, struct pt_sink 
 	int r = pt_live_pass(live, true, sink, err);
 	for (uint32_t i = 0; i < live->origins.count; i++) {
 		if (live->origins.items[i].source && !stays_open(changes, i)) {
-			close_taps(live, i, false);
+			end_taps(live, i, false);
 			live->origins.items[i].spec = PT_NO_SPEC;
 			live->source.events.items[i].state = PT_EVENT_STOPPED;
 		}
@@ -418,7 +432,7 @@ static void publish(struct pt_live *live, struct changes *changes)
 	}
 }
 
-/* Sets `*changed` once there is no way back. Leaves the new events for the caller to enable. */
+/* Sets `*changed` once there is no way back. Leaves the rest to switch_taps. */
 static int apply(struct pt_live *live, const struct pt_config *config, struct pt_sink *sink,
 		 bool *changed, struct pt_error *err)
 {
@@ -429,7 +443,7 @@ static int apply(struct pt_live *live, const struct pt_config *config, struct pt
 			?: prepare_rings(live, &changes, &sizes, err);
 	if (r < 0) {
 		pt_for_each(change, &changes)
-			close_taps(live, change->index, true);
+			end_taps(live, change->index, true);
 		return r;
 	}
 
@@ -464,7 +478,7 @@ int pt_live_start(struct pt_live *live, struct pt_error *err)
 	if (r == 0)
 		r = pt_live_scan_now(&live->scan, live->opener, &live->queue, err);
 	if (r == 0)
-		enable_taps(live);
+		switch_taps(live);
 	return r;
 }
 
@@ -480,7 +494,7 @@ int pt_live_reload(struct pt_source *source, struct pt_sink *sink, struct pt_err
 	int r = pt_opener_draft(live->opener, &config, err);
 	if (r == 0) {
 		r = apply(live, config, sink, &changed, err);
-		enable_taps(live);
+		switch_taps(live);
 		pt_opener_settle(live->opener, changed);
 	}
 	pt_live_read_meanwhile(live, NULL);
@@ -503,7 +517,7 @@ void pt_live_follow_cgroups(struct pt_live *live, struct pt_sink *sink)
 	if (apply(live, config, sink, &changed, &err) < 0)
 		pt_log(LOG_WARNING, "a cgroup was made anew, and is not sampled yet: %s",
 		       err.message);
-	enable_taps(live);
+	switch_taps(live);
 }
 
 /* An event that one CPU refuses goes on without it. */
@@ -583,7 +597,7 @@ int pt_live_follow_cpus(struct pt_live *live, struct pt_sink *sink, struct pt_er
 		     bits &= bits - 1)
 			add_cpu(live, 64 * word + __builtin_ctzll(bits));
 	}
-	enable_taps(live);
+	switch_taps(live);
 	update_totals(live);
 	return 0;
 }

@@ -63,6 +63,8 @@ int pt_live_pass(struct pt_live *live, bool count_all, struct pt_sink *sink, str
 
 /* Has the rings read into `sink` whenever the opener is awaited, until it is called with NULL. */
 void pt_live_read_meanwhile(struct pt_live *live, struct pt_sink *sink);
+/* Makes a pass into that sink, if there is one, amid slow work. */
+void pt_live_keep_up(struct pt_live *live);
 
 /* Opens the config's events on the online CPUs, scans /proc and starts sampling. */
 int pt_live_start(struct pt_live *live, struct pt_error *err);
