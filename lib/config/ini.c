@@ -11,8 +11,10 @@
 #define NO_BREAK_SPACE "\xc2\xa0" /* It comes with text copied from a web page. */
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-/* Only some distributions let it be raised. */
-extern int ini_max_line __attribute__((weak)); /* NOLINT(readability-redundant-declaration) */
+/* Only some distributions let these be changed. NOLINTBEGIN(readability-redundant-declaration) */
+extern int ini_max_line __attribute__((weak));
+extern bool ini_allow_inline_comments __attribute__((weak));
+/* NOLINTEND(readability-redundant-declaration) */
 
 struct parser {
 	const char *next, *end;
@@ -66,6 +68,10 @@ static const char *next_line(struct parser *parser, size_t *ret_length)
 		bool crlf = parser->end - stop >= 2 && memcmp(stop, "\r\n", 2) == 0;
 		parser->next = stop + (stop < parser->end) + crlf;
 		parser->line++;
+		/* Files that were joined have one each. */
+		if ((size_t)(stop - start) >= strlen(BYTE_ORDER_MARK) &&
+		    memcmp(start, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+			start += strlen(BYTE_ORDER_MARK);
 		while (start < stop && isspace((unsigned char)*start))
 			start++;
 		*ret_length = code_length(start, stop - start);
@@ -145,9 +151,8 @@ int pt_ini_parse(const char *text, size_t size, pt_ini_visitor *visit, void *con
 		.next = text, .end = text + size, .visit = visit, .context = context, .err = err
 	};
 
-	if (size >= strlen(BYTE_ORDER_MARK) &&
-	    !memcmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
-		parser.next += strlen(BYTE_ORDER_MARK);
+	if (&ini_allow_inline_comments)
+		ini_allow_inline_comments = false; /* It would find them inside quotes too. */
 	if (&ini_max_line)
 		ini_max_line = MAX_LINE_BYTES;
 	if (ini_parse_stream(feed, &parser, handle, &parser) < 0)

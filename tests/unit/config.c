@@ -43,7 +43,7 @@ static void every_key_is_read(void **state)
 		"all", "[daemon]\nwindow = 250ms\nmemory = 1G\nring-size = 2M\nfeed = /run/feed\n"
 		       "[event a]\nsource = cycles\nperiod = 1009\ncall-graph = dwarf\n"
 		       "stack-size = 64K\nbranch-type = any_call+cond\nlevels = user+kernel\n"
-		       "cgroup = /a.slice\ncpus = 0-2,70\noptional = yes\n");
+		       "cgroup = '/a ;b #c'\ncpus = 0-2,70\noptional = yes\n");
 	const struct pt_spec *spec = &config->events[0];
 
 	assert_int_equal(config->window_ms, 250);
@@ -53,7 +53,7 @@ static void every_key_is_read(void **state)
 	assert_int_equal(config->n_events, 1);
 	assert_string_equal(spec->name, "a");
 	assert_string_equal(spec->source, "cycles");
-	assert_string_equal(spec->cgroup, "/a.slice");
+	assert_string_equal(spec->cgroup, "/a ;b #c");
 	assert_int_equal(spec->period, 1009);
 	assert_int_equal(spec->freq, 0);
 	assert_int_equal(spec->call_graph, PT_CALL_GRAPH_DWARF);
@@ -78,6 +78,7 @@ static void files_as_people_save_them(void **state)
 		{ "CR", LINES("\r") },
 		{ "byte-order mark", "\xef\xbb\xbf" LINES("\n") },
 		{ "mark and comment", "\xef\xbb\xbf# Ours\n" LINES("\n") },
+		{ "a mark in each joined file", LINES("\n\xef\xbb\xbf") },
 		{ "indented", "  " LINES("\n\t") },
 		{ "blank lines", LINES(" \n\n \t\n") },
 		{ "; comments", LINES(" ; it's [so] = x\n") " ;" },
