@@ -18,7 +18,7 @@ struct pt_loop {
 	struct pt_dispatcher *dispatcher;
 	int signal_fd;
 	struct event *signals, *news, *report;
-	bool ready, stopping, ended, leaving;
+	bool ready, stopping, ended, leaving, out_of_memory;
 };
 
 static sigset_t taken_signals(void)
@@ -111,6 +111,11 @@ static void on_news(int fd, short what, void *context)
 
 	pt_dispatcher_take_news(loop->dispatcher, &news);
 	loop->ended = news.ended;
+	loop->out_of_memory = news.out_of_memory;
+	if (loop->out_of_memory) {
+		event_base_loopbreak(loop->base);
+		return;
+	}
 
 	/* A replay is served past its end. */
 	if (loop->ended && (loop->options.live || pt_reader_result(loop->options.reader, NULL) < 0))
@@ -197,6 +202,10 @@ int pt_loop_run(struct pt_loop *loop, struct pt_error *err)
 	event_del(loop->news);
 	if (r < 0)
 		return pt_fail(err, pt_errno(), "the event loop failed: %m");
+	if (loop->out_of_memory)
+		return pt_fail(err, -ENOMEM,
+			       "out of memory for the history; lower memory in perftap.conf, or "
+			       "raise this process's limit");
 	return pt_reader_result(loop->options.reader, err);
 }
 

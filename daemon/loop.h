@@ -20,5 +20,5 @@ void pt_loop_block_signals(void);
 int pt_loop_new(const struct pt_loop_options *options, struct pt_loop **ret, struct pt_error *err);
 void pt_loop_free(struct pt_loop *loop);
 
-/* Returns 0 once it was told to stop and clients have their last lines, or the reader's failure. */
+/* Returns 0 once it was told to stop and clients have their last lines, or a thread's failure. */
 int pt_loop_run(struct pt_loop *loop, struct pt_error *err);

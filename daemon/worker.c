@@ -5,7 +5,6 @@
 #include <sys/eventfd.h>
 
 #include "base/clock.h"
-#include "base/log.h"
 
 #define QUEUE_SHARE 8 /* Batches may pile up to this fraction of the memory during a long job. */
 #define TRIM_INTERVAL_NS (30 * PT_NS_PER_S)
@@ -24,6 +23,7 @@ struct pt_worker {
 	bool started;
 	int news_fd;
 	uint64_t trim_due_ns;
+	bool out_of_memory;
 
 	pthread_mutex_t lock; /* For all below. */
 	pthread_cond_t has_work, has_room;
@@ -72,12 +72,14 @@ static struct pt_news update_history(struct pt_worker *worker)
 		pt_history_set_memory(worker->history,
 				      pt_budget_split(inbox.memory_bytes).history_bytes);
 	pt_for_each(batch, &inbox.batches) {
-		int r = pt_history_take(worker->history, *batch);
-		if (r < 0)
-			pt_log(LOG_ERR, "cannot keep a window: %s", strerror(-r));
+		if (worker->out_of_memory)
+			pt_batch_free(*batch);
+		else
+			worker->out_of_memory = pt_history_take(worker->history, *batch) < 0;
 	}
-	if (inbox.batches.count && pt_status_new(worker->history, &news.status) < 0)
-		pt_log(LOG_ERR, "cannot update the status: out of memory");
+	if (inbox.batches.count && !worker->out_of_memory)
+		worker->out_of_memory = pt_status_new(worker->history, &news.status) < 0;
+	news.out_of_memory = worker->out_of_memory;
 	news.seq = pt_history_seq(worker->history);
 	pt_vec_clear(&inbox.batches);
 	return news;
@@ -115,6 +117,8 @@ static void *work(void *context)
 
 	pthread_setname_np(pthread_self(), "perftapd-worker");
 	while (wait_for_work(worker, &job)) {
+		if (worker->out_of_memory)
+			job = NULL;
 		if (job)
 			pt_job_run(job, worker->history);
 

@@ -35,6 +35,7 @@ struct pt_news {
 	size_t memory_bytes;
 	bool ended; /* The history will not change again. */
 	bool job_done;
+	bool out_of_memory; /* The history is half changed, so no job will run again. */
 };
 
 /* Readable while there is news. */

@@ -58,6 +58,10 @@ fake_perftapd_LDADD = $(perftapd_LDADD)
 fake_perftap_opener_SOURCES = privsep/opener_main.c tests/fake/sys.c
 fake_perftap_opener_LDADD = $(perftap_opener_LDADD)
 
+tools += tests/tools/starved
+tests_tools_starved_LDADD = $(perftapd_LDADD)
+tests_tools_starved_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=calloc
+
 if X86_64
 tools += tests/tools/shadow
 if SOFTLBR
