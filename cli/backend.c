@@ -37,6 +37,26 @@ int pt_backend_ask_json(struct pt_backend *backend, const struct pt_keys *keys, 
 	return r < 0 ? r : pt_json_parse(&reply.body, ret, err);
 }
 
+int pt_backend_ask_all_rows(struct pt_backend *backend, const struct pt_keys *keys,
+			    enum pt_view view, json_t **ret, struct pt_error *err)
+{
+	/* Spelled out, a busy host's stacks are more than the daemon sends in one reply. */
+	bool as_tree = view == PT_VIEW_STACKS;
+	PT_SCOPED(pt_keys) all = { 0 };
+	json_auto_t *profile = NULL;
+
+	pt_keys_add_all(&all, keys);
+	pt_keys_set(&all, "limit", "0");
+	pt_keys_set(&all, "format", as_tree ? "tree" : NULL);
+	int r = pt_backend_ask_json(backend, &all, &profile, err);
+	if (r < 0)
+		return r;
+	if (as_tree && pt_json_unfold_tree(profile) < 0)
+		return pt_fail_memory(err);
+	*ret = PT_MOVE(profile);
+	return 0;
+}
+
 static int identify(const char *path, struct pt_build_id *ret, struct pt_error *err)
 {
 	static const struct pt_source no_source;

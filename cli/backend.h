@@ -47,6 +47,10 @@ int pt_backend_ask(struct pt_backend *backend, const struct pt_keys *keys, struc
 int pt_backend_ask_json(struct pt_backend *backend, const struct pt_keys *keys, json_t **ret,
 			struct pt_error *err);
 
+/* Gets every row of a profile whose view is `view`, whatever limit and format `keys` have. */
+int pt_backend_ask_all_rows(struct pt_backend *backend, const struct pt_keys *keys,
+			    enum pt_view view, json_t **ret, struct pt_error *err);
+
 /* Finds a mistake in `keys` before any work is done, and fills `query`, whose route is set. Then
  * turns each object that is a file into its build ID, and adds that file to `options`' symbols. */
 int pt_question_prepare(struct pt_options *options, struct pt_keys *keys, struct pt_query *query,

@@ -72,8 +72,8 @@ static int fetch(const struct pt_options *options, struct pt_backend *backend, s
 
 	if (options->table && !side->input && !pt_keys_have_time(&side->keys))
 		pt_keys_set(&side->keys, "last", "1m");
-	pt_keys_set(&side->keys, "limit", "0");
-	int r = pt_backend_ask_json(backend, &side->keys, &side->profile, err);
+	int r = pt_backend_ask_all_rows(backend, &side->keys, side->query.view, &side->profile,
+					err);
 	if (r < 0)
 		return r;
 

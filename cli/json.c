@@ -34,6 +34,37 @@ json_t *pt_json_peek(const struct pt_buf *text, const char *key)
 	return json_loads(found + length, JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, NULL);
 }
 
+static const json_t *node_at(const json_t *nodes, const json_t *index)
+{
+	return json_is_integer(index) ? json_array_get(nodes, json_integer_value(index)) : NULL;
+}
+
+int pt_json_unfold_tree(json_t *profile)
+{
+	const json_t *names = json_object_get(profile, "names");
+	const json_t *nodes = json_object_get(profile, "nodes");
+	json_t *row;
+	size_t i;
+
+	json_array_foreach(json_object_get(profile, "rows"), i, row) {
+		json_t *stack = json_array();
+
+		if (json_object_set_new(row, "stack", stack) < 0)
+			return -ENOMEM;
+		for (const json_t *node = node_at(nodes, json_object_get(row, "node")); node;
+		     node = node_at(nodes, json_array_get(node, 0))) {
+			size_t name = json_integer_value(json_array_get(node, 1));
+
+			if (json_array_insert(stack, 0, json_array_get(names, name)) < 0)
+				return -ENOMEM;
+		}
+		json_object_del(row, "node");
+	}
+	json_object_del(profile, "names");
+	json_object_del(profile, "nodes");
+	return 0;
+}
+
 void pt_warnings_log(const struct pt_reply *reply)
 {
 	const json_t *warning;

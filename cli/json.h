@@ -40,5 +40,8 @@ int pt_json_parse(const struct pt_buf *text, json_t **ret, struct pt_error *err)
 /* The first field of that name, or NULL. It spares a long reply from being parsed whole. */
 json_t *pt_json_peek(const struct pt_buf *text, const char *key);
 
+/* Makes format=json of format=tree: each row gets its `stack`. Returns 0 or -ENOMEM. */
+int pt_json_unfold_tree(json_t *profile);
+
 /* Logs a reply's warnings, whatever its format. */
 void pt_warnings_log(const struct pt_reply *reply);

@@ -66,12 +66,9 @@ static void build_question(const struct top *top, struct pt_keys *keys)
 	if (pt_top_tabs[level->tab].by)
 		pt_keys_set(keys, "by", pt_top_tabs[level->tab].by);
 	pt_keys_set(keys, "view", level->function ? "stacks" : pt_top_tabs[level->tab].view);
-	if (level->function) {
-		pt_keys_set(keys, "limit", "0");
-		/* A second match would widen the first. */
-		if (!pt_keys_get(keys, "match"))
-			pt_keys_set(keys, "match", level->function);
-	}
+	/* A second match would widen the first. */
+	if (level->function && !pt_keys_get(keys, "match"))
+		pt_keys_set(keys, "match", level->function);
 }
 
 static void update(struct top *top)
@@ -80,7 +77,10 @@ static void update(struct top *top)
 	json_auto_t *profile = NULL;
 
 	build_question(top, &keys);
-	int r = pt_backend_ask_json(top->backend, &keys, &profile, &top->problem);
+	int r = top->level->function
+			? pt_backend_ask_all_rows(top->backend, &keys, PT_VIEW_STACKS, &profile,
+						  &top->problem)
+			: pt_backend_ask_json(top->backend, &keys, &profile, &top->problem);
 	if (r >= 0 && top->level->function && pt_relatives_find(profile, top->level->function) < 0)
 		r = pt_fail_memory(&top->problem);
 
