@@ -21,10 +21,7 @@ const char *pt_profile_measure(const json_t *profile)
 
 static uint64_t duration_ms(const json_t *profile)
 {
-	uint64_t from = pt_json_get_time_ms(profile, "from"),
-		 to = pt_json_get_time_ms(profile, "to");
-
-	return to > from ? to - from : 0;
+	return (uint64_t)pt_json_get_number(profile, "duration_ms");
 }
 
 double pt_profile_cores(const json_t *profile, double weight)

@@ -10,7 +10,7 @@ extern const char *const pt_group_fields[];
 
 /* The field that shares are taken of: "weight", or "count" in the branch views. */
 const char *pt_profile_measure(const json_t *profile);
-/* How many cores `weight` kept busy, or a negative number if the event is not a timer. */
+/* How many cores `weight` kept busy, or a negative number if that is not known. */
 double pt_profile_cores(const json_t *profile, double weight);
 
 /* Drops the functions that only call others, unless the order is by total, where they matter. */

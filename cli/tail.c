@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/parse.h"
+#include "base/text.h"
 #include "cli/backend.h"
 #include "cli/client.h"
 #include "cli/output.h"
@@ -17,12 +18,12 @@ struct tail {
 	struct pt_options *options;
 	struct pt_output output;
 	uint64_t left; /* Messages still to print. */
-	bool in_json;  /* Only then do messages hold warnings and gaps. */
+	bool in_json;  /* Then warnings are in the data, and not in comments. */
 	bool subscribed, interrupted;
-	char seq[24];	       /* Of the last whole message, or empty. */
-	char next_seq[24];     /* Of the one being read. */
-	struct pt_buf message; /* Its data so far. */
-	json_t *told;	       /* The codes of the warnings that were logged: once is enough. */
+	char seq[24];		    /* Of the last whole message, or empty. */
+	char next_seq[24];	    /* Of the one being read. */
+	struct pt_buf message;	    /* Its data so far. */
+	json_t *told;		    /* The codes of the warnings that were logged. */
 	double trend[TREND_LENGTH]; /* Weight a window, the newest last. */
 	size_t n_trend;
 };
@@ -32,18 +33,6 @@ static void tail_clear(struct tail *tail)
 	pt_output_clear(&tail->output);
 	pt_buf_clear(&tail->message);
 	json_decref(tail->told);
-}
-
-static void describe_gap(const struct pt_page *page, const json_t *gap, struct pt_buf *out)
-{
-	pt_buf_add_text(out, pt_json_is(gap, "reason", "restart") ? "gap: perftapd restarted"
-			     : pt_json_is(gap, "reason", "expired")
-				     ? "gap: windows left the history before they were read"
-				     : "gap: windows were merged before they were read");
-	if (!pt_json_has(gap, "samples"))
-		return;
-	pt_buf_add_text(out, ", with ");
-	pt_page_add_counted(page, out, pt_json_get_number(gap, "samples"), "sample");
 }
 
 static void add_trend(struct tail *tail, const json_t *profile, struct pt_buf *out)
@@ -76,15 +65,6 @@ static int write_table(struct tail *tail, struct pt_error *err)
 		return r;
 	pt_profile_trim(profile, &tail->options->keys);
 	pt_page_fit(page, tail->output.fd);
-	if (pt_json_has(profile, "gap")) {
-		pt_buf_add_text(&line, PT_YELLOW "-- ");
-		describe_gap(page, json_object_get(profile, "gap"), &line);
-		pt_buf_add_text(&line, " --");
-		pt_page_add_paragraph(page, &line);
-		pt_buf_add_char(&page->text, '\n');
-		pt_buf_truncate(&line, 0);
-	}
-
 	pt_buf_add_text(&line, PT_BOLD);
 	pt_markup_add_time(&line, pt_json_get_time_ms(profile, "to"), false);
 	pt_buf_add_text(&line, "  ");
@@ -103,30 +83,36 @@ static int write_table(struct tail *tail, struct pt_error *err)
 	return pt_output_write_page(&tail->output, err);
 }
 
-static void log_news(struct tail *tail)
+/* Each gap and loss is news. For any other warning, once is enough. */
+static void warn(struct tail *tail, const char *code, const char *message)
 {
-	json_auto_t *warnings = pt_json_peek(&tail->message, "warnings");
-	json_auto_t *gap = pt_json_peek(&tail->message, "gap");
-	const json_t *warning;
-	size_t i;
+	struct pt_page *page = &tail->output.page;
+	PT_SCOPED(pt_buf) line = { 0 };
 
-	json_array_foreach(warnings, i, warning) {
-		const char *code = pt_json_get_text(warning, "code");
-
-		if (json_object_get(tail->told, code))
-			continue;
+	if (pt_streq(code, "gap") && tail->options->table) {
+		pt_buf_add_text(&line, PT_YELLOW "-- ");
+		pt_text_add_printable(&line, message);
+		pt_buf_add_text(&line, " --");
+		pt_page_add_paragraph(page, &line);
+		pt_buf_add_char(&page->text, '\n');
+	} else if (pt_streq(code, "gap") || pt_streq(code, "lost") ||
+		   !json_object_get(tail->told, code)) {
 		json_object_set_new(tail->told, code, json_true());
-		pt_log(LOG_WARNING, "%s", pt_json_get_text(warning, "message"));
-	}
-	if (json_is_object(gap) && !tail->options->table) {
-		PT_SCOPED(pt_buf) text = { 0 };
-
-		describe_gap(&tail->output.page, gap, &text);
-		pt_log(LOG_WARNING, "%s", pt_buf_text(&text));
+		pt_log(LOG_WARNING, "%s", message);
 	}
 }
 
-static int take_line(struct tail *tail, const char *line, struct pt_error *err)
+static void take_warnings(struct tail *tail)
+{
+	json_auto_t *warnings = pt_json_peek(&tail->message, "warnings");
+	const json_t *warning;
+	size_t i;
+
+	json_array_foreach(warnings, i, warning)
+		warn(tail, pt_json_get_text(warning, "code"), pt_json_get_text(warning, "message"));
+}
+
+static int take_line(struct tail *tail, char *line, struct pt_error *err)
 {
 	const char *value;
 
@@ -136,14 +122,23 @@ static int take_line(struct tail *tail, const char *line, struct pt_error *err)
 		value += *value == ' ';
 		if (*value)
 			pt_buf_printf(&tail->message, "%s\n", value);
+	} else if (pt_skip_prefix(line, ": ")) {
+		char *message = line + 2, *code = strsep(&message, " ");
+
+		warn(tail, code, message ?: "");
 	}
-	if (*line || !*tail->next_seq)
+	if (*line)
 		return 0;
 
+	if (!*tail->next_seq) { /* Asking again would only fail again. */
+		json_auto_t *sentence = pt_json_peek(&tail->message, "error");
+
+		return pt_fail(err, -EREMOTEIO, "%s", pt_json_string(sentence));
+	}
 	if (tail->message.error)
 		return pt_fail_memory(err);
 	if (tail->in_json)
-		log_news(tail);
+		take_warnings(tail);
 	int r = tail->options->table ? write_table(tail, err)
 				     : pt_output_write(&tail->output, &tail->message, err);
 	memcpy(tail->seq, tail->next_seq, sizeof(tail->seq));
@@ -228,8 +223,6 @@ static int follow(struct tail *tail, struct pt_error *err)
 			pt_log(LOG_NOTICE, "perftapd is back");
 		tail->subscribed = true;
 		tail->interrupted = false;
-		pt_warnings_log(&response->reply);
-		response->reply.n_warnings = 0;
 		r = take_lines(tail, &response->reply.body, searched, err);
 		if (r < 0)
 			return r;

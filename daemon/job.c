@@ -4,14 +4,19 @@
 
 #include "http/server.h"
 
+/* An error has no ID. Warnings that the format has no place for go in comments. */
 static void frame_as_event(struct pt_job *job)
 {
 	PT_SCOPED(pt_buf) lines = job->reply.body;
 	struct pt_buf *event = &job->reply.body;
 
 	*event = (struct pt_buf){ .error = lines.error };
-	if (job->result > 0)
+	if (job->result > 0) {
 		pt_buf_printf(event, "id: %" PRIu64 "\n", job->cursor.seq);
+		for (size_t i = 0; i < job->reply.n_warnings; i++)
+			pt_buf_printf(event, ": %s %s\n", job->reply.warnings[i].code,
+				      job->reply.warnings[i].message);
+	}
 	for (const char *line = pt_buf_text(&lines), *end; *line; line = *end ? end + 1 : end) {
 		end = strchrnul(line, '\n');
 		pt_buf_add_text(event, "data: ");
@@ -46,15 +51,7 @@ static int encode(struct pt_job *job, struct pt_history *history)
 
 void pt_job_run(struct pt_job *job, struct pt_history *history)
 {
-	size_t limit = job->reply.body.limit;
-
 	job->result = encode(job, history);
-	if (job->result == -EFBIG)
-		pt_error_set(
-			&job->error,
-			"the reply would be larger than %zu KiB; ask for less with limit=, last= "
-			"or a filter, or raise memory in perftap.conf",
-			limit / PT_KIB);
 	if (!job->placed || !pt_answer_is_stream(job->answer) || job->result == 0)
 		return;
 

@@ -1,7 +1,5 @@
 // Numbers and times as people read them.
 
-import { rangeOf } from "./state.js";
-
 const whole = new Intl.NumberFormat("en");
 const UNITS = /** @type {const} */ ([[1e9, "G"], [1e6, "M"], [1e3, "k"], [1, ""]]);
 const DAY_MS = 86400e3;
@@ -62,7 +60,7 @@ export function period({ from, to }) {
 
 /**
  * Cores for a timer, or else events a second.
- * @type {(head: Head, weight: number, ms: number) => number}
+ * @type {(head: Head, weight: number, ms: number | null) => number}
  */
 export const rate = (head, weight, ms) =>
   ms ? weight / ms / (head.weight_unit === "nanoseconds" ? 1e6 : 1e-3) : 0;
@@ -71,14 +69,10 @@ export const rate = (head, weight, ms) =>
 export const rateUnit = (head) => (head.weight_unit === "nanoseconds" ? "cores" : "events/s");
 
 /**
- * A weight's rate over the whole reply.
- * @param {Head} head
- * @param {number} weight
+ * A weight's rate over the whole reply. A recording without timestamps has none.
+ * @type {(head: Head, weight: number) => string}
  */
-export function meanRate(head, weight) {
-  const { from, to } = rangeOf(head);
-  return short(rate(head, weight, to - from));
-}
+export const meanRate = (head, weight) => (head.duration_ms ? short(rate(head, weight, head.duration_ms)) : "?");
 
 /** @type {(path: string | null) => string} */
 export const baseName = (path) => (path || "[unknown]").replace(/^.*\//, "");

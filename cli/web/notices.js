@@ -59,7 +59,7 @@ export function showNotices(answer, event) {
     ? [bold(meanRate(head, head.weight)), ` ${rateUnit(head)}`]
     : [bold(count(head.count)), " branches"];
   if (head.truncated && head.count === undefined) figures.push(` · ${percent(head.truncated, head.samples)} truncated`);
-  fill(part("summary"), bold(period(range)), ` (${duration(range.to - range.from)}) · `,
+  fill(part("summary"), ...(head.duration_ms ? [bold(period(range)), ` (${duration(head.duration_ms)}) · `] : []),
     bold(count(head.samples)), " samples · ", ...figures,
     ...(baseHead ? [" · against ", bold(period(rangeOf(baseHead))), `, ${counted(baseHead.samples, "sample")}`] : []));
 }

@@ -14,9 +14,9 @@ interface Status {
 }
 
 interface Head {
-  event: string, emulated: boolean, from: string, to: string, samples: number, weight: number,
-  weight_unit: "nanoseconds" | "events", count?: number, lost: number, truncated: number,
-  warnings: Warning[],
+  event: string, emulated: boolean, from: string, to: string, duration_ms: number | null,
+  samples: number, weight: number, weight_unit: "nanoseconds" | "events", count?: number,
+  lost: number, truncated: number, warnings: Warning[],
 }
 
 interface Reply<Row> extends Head { rows: Row[] }
@@ -37,7 +37,7 @@ interface BranchRow {
 }
 
 interface TimelineRow {
-  time: string, duration_ms: number, weight: number, other?: boolean,
+  time: string, duration_ms: number | null, weight: number, other?: boolean,
   [field: string]: string | number | boolean | null | undefined,
 }
 

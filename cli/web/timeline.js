@@ -50,7 +50,7 @@ function stack(reply, by) {
     const name = row.other ? "others" : value === null ? `no ${by}` : value;
     const id = `${value === null}${name}`, from = Date.parse(row.time);
     const group = groups.get(id) || { name, value, weight: 0, colour: row.other ? PALE_GREY : GREY };
-    const step = steps.get(row.time) || { from, to: from + row.duration_ms, parts: new Map(), total: 0 };
+    const step = steps.get(row.time) || { from, to: from + (row.duration_ms || 0), parts: new Map(), total: 0 };
     const height = rate(reply, row.weight, row.duration_ms);
 
     group.weight += row.weight;

@@ -5,7 +5,7 @@
 CREATE TABLE IF NOT EXISTS perftap_functions (
     time String,
     at DateTime DEFAULT parseDateTimeBestEffort(time),
-    duration_ms UInt64,
+    duration_ms Nullable(UInt64),
     host Nullable(String),
     event String,
     unit Nullable(String),
@@ -21,7 +21,7 @@ CREATE TABLE IF NOT EXISTS perftap_functions (
 CREATE TABLE IF NOT EXISTS perftap_branches (
     time String,
     at DateTime DEFAULT parseDateTimeBestEffort(time),
-    duration_ms UInt64,
+    duration_ms Nullable(UInt64),
     host Nullable(String),
     event String,
     from_build_id Nullable(String),
@@ -40,7 +40,7 @@ CREATE TABLE IF NOT EXISTS perftap_branches (
 CREATE TABLE IF NOT EXISTS perftap_blocks (
     time String,
     at DateTime DEFAULT parseDateTimeBestEffort(time),
-    duration_ms UInt64,
+    duration_ms Nullable(UInt64),
     host Nullable(String),
     event String,
     start_build_id Nullable(String),

@@ -1,4 +1,6 @@
 /* format=folded: the `by` fields and the frames joined by semicolons, a space, and the count. */
+#include <inttypes.h>
+
 #include "base/text.h"
 #include "export/spell.h"
 
@@ -56,6 +58,19 @@ static void add_count(const struct pt_export *export, uint64_t samples, uint64_t
 	pt_buf_add_char(export->out, '\n');
 }
 
+/* As stacks that count nothing, so that no reader's totals change. */
+static void add_missed(const struct pt_export *export)
+{
+	if (export->gap) {
+		pt_buf_printf(export->out, "[gap: %s", export->gap);
+		if (export->gap_samples != UINT64_MAX)
+			pt_buf_printf(export->out, ", %" PRIu64 " samples", export->gap_samples);
+		pt_buf_add_text(export->out, "] 0\n");
+	}
+	if (export->lost)
+		pt_buf_printf(export->out, "[lost: %" PRIu64 " records] 0\n", export->lost);
+}
+
 int pt_export_folded(struct pt_export *export)
 {
 	const struct pt_result *result = export->result;
@@ -77,5 +92,7 @@ int pt_export_folded(struct pt_export *export)
 		pt_buf_add_text(export->out, "[other] ");
 		add_count(export, result->other.samples, result->other.weight);
 	}
+	if (pt_export_has_missed(export))
+		add_missed(export);
 	return 0;
 }

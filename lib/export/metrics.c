@@ -129,6 +129,8 @@ int pt_reply_metrics(struct pt_history *history, const struct pt_serving *servin
 	add_events(&family, history);
 	add_single(&family, "lost_records_total", "Records that a full ring dropped.",
 		   history->lost);
+	add_single(&family, "lost_samples_total", "Samples that the hardware dropped.",
+		   report->totals.lost_samples);
 	add_single(&family, "late_samples_total",
 		   "Samples that came after their window was sealed.", report->late);
 	add_single(&family, "malformed_records_total", "Records that could not be decoded.",

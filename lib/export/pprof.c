@@ -198,7 +198,8 @@ static void write_head(struct writer *writer)
 	head.n_sample_types = PT_COUNT(types);
 	head.sample_types = types;
 	head.time_nanos = (int64_t)(export->from_ms * PT_NS_PER_MS);
-	head.duration_nanos = (int64_t)((export->to_ms - export->from_ms) * PT_NS_PER_MS);
+	if (pt_export_is_timed(export))
+		head.duration_nanos = (int64_t)((export->to_ms - export->from_ms) * PT_NS_PER_MS);
 	head.period_type = &weight;
 	if (export->result->unfiltered.samples)
 		total = &export->result->unfiltered;

@@ -17,18 +17,21 @@ void pt_export_json_warnings(struct pt_reply *reply)
 	reply->n_warnings = 0;
 }
 
-static void add_gap(const struct pt_stream_cursor *cursor, struct pt_buf *out)
+static void add_gap(const struct pt_export *export, struct pt_buf *out)
 {
-	static const char *const reasons[] = { NULL, "restart", "expired", "merged" };
-
-	if (!cursor || !cursor->gap) {
+	if (!export->gap) {
 		pt_json_literal(out, "gap", "null");
 		return;
 	}
 	pt_json_literal(out, "gap", "{");
-	pt_json_text(out, "reason", reasons[cursor->gap]);
-	pt_json_count(out, "samples", cursor->gap_samples != UINT64_MAX, cursor->gap_samples);
+	pt_json_text(out, "reason", export->gap);
+	pt_json_count(out, "samples", export->gap_samples != UINT64_MAX, export->gap_samples);
 	pt_buf_add_char(out, '}');
+}
+
+void pt_export_json_duration(struct pt_export *export, uint64_t ms)
+{
+	pt_json_count(export->out, "duration_ms", pt_export_is_timed(export), ms);
 }
 
 void pt_export_json_head(struct pt_export *export)
@@ -43,9 +46,10 @@ void pt_export_json_head(struct pt_export *export)
 	pt_json_bool(out, "emulated", export->event->emulated);
 	pt_json_number(out, "seq", pt_history_seq_of(export->history, result->range.end) - 1);
 	pt_json_number(out, "windows", result->range.end - result->range.first);
-	add_gap(export->cursor, out);
+	add_gap(export, out);
 	pt_json_time(out, "from", export->from_ms);
 	pt_json_time(out, "to", export->to_ms);
+	pt_export_json_duration(export, export->to_ms - export->from_ms);
 	pt_json_number(out, "samples", result->samples);
 	pt_json_number(out, "weight", result->weight);
 	pt_json_text(out, "weight_unit", pt_weight_unit(export->event));

@@ -11,11 +11,11 @@ int pt_reply_finish(struct pt_reply *reply, int rc, struct pt_error *err)
 {
 	rc = rc < 0 ? rc : reply->body.error;
 	if (rc == -EFBIG)
-		return pt_fail(
-			err, rc,
-			"the reply would be larger than %zu bytes; set a limit, a filter or a "
-			"shorter range, use format=tree or pprof for stacks, or raise memory",
-			reply->body.limit);
+		return pt_fail(err, rc,
+			       "the reply would be larger than %zu KiB; ask for less with limit=, "
+			       "last= or "
+			       "a filter, use format=tree or pprof for stacks, or raise memory",
+			       reply->body.limit / PT_KIB);
 	return rc == -ENOMEM ? pt_fail_memory(err) : rc;
 }
 
@@ -75,6 +75,7 @@ int pt_export_profile(struct pt_history *history, const struct pt_query *query, 
 		[PT_FORMAT_CREATE_GCOV] = pt_export_for_compiler,
 		[PT_FORMAT_TREE] = pt_export_tree,
 	};
+	static const char *const gaps[] = { NULL, "restart", "expired", "merged" };
 	PT_SCOPED(pt_selection) selection = { 0 };
 	PT_SCOPED(pt_result) result = { 0 };
 	PT_SCOPED(pt_export) export = { 0 };
@@ -83,7 +84,10 @@ int pt_export_profile(struct pt_history *history, const struct pt_query *query, 
 	    pt_result_init(&result, &selection, range) < 0)
 		return pt_fail_memory(err);
 	pt_export_init(&export, &result, reply, err);
-	export.cursor = cursor;
+	if (cursor) {
+		export.gap = gaps[cursor->gap];
+		export.gap_samples = cursor->gap_samples;
+	}
 	pt_export_warn(&export);
 	return pt_reply_finish(reply, formats[query->format](&export), err);
 }

@@ -119,6 +119,15 @@ static uint64_t due_until(const struct pt_history *history, const struct pt_quer
 	return past_span(&history->stacks, pt_calendar_window(&history->calendar, end_ms - 1) + 1);
 }
 
+/* Whether a reload has removed the event, and all of its samples lie before that window. */
+static bool has_run_dry(const struct pt_history *history, uint32_t event, uint64_t window)
+{
+	struct pt_range since = { window, UINT64_MAX };
+
+	return history->report.events.items[event].state == PT_EVENT_STOPPED &&
+	       !history->report.held && !pt_range_tally(&history->stacks, since, event).samples;
+}
+
 int pt_stream_next(struct pt_history *history, const struct pt_query *query,
 		   struct pt_stream_cursor *cursor, struct pt_reply *reply, struct pt_error *err)
 {
@@ -136,6 +145,10 @@ int pt_stream_next(struct pt_history *history, const struct pt_query *query,
 	else if (past_span(track, range.first) != range.first)
 		skip(history, query, &next, PT_GAP_MERGED, past_span(track, range.first));
 	range.first = window_after(history, next.seq);
+	if (!next.gap && has_run_dry(history, next.event, range.first))
+		return pt_fail(err, -ENOENT,
+			       "a reload has stopped event %s; ask again for one that runs",
+			       history->report.events.items[next.event].name);
 	range.end = pt_min(due_until(history, query, range.first), history->open_window);
 
 	bool last_word = history->report.finished && (next.gap || query->route == PT_ROUTE_SCRAPE);

@@ -24,7 +24,7 @@ static void add_row(const struct timeline *timeline, const struct pt_row *row, u
 	} else {
 		pt_json_literal(export->out, NULL, "{");
 		pt_json_time(export->out, "time", from_ms);
-		pt_json_number(export->out, "duration_ms", to_ms - from_ms);
+		pt_export_json_duration(export, to_ms - from_ms);
 	}
 	pt_spell_row(export, row, true);
 	if (!row->key.group || timeline->as_rows)

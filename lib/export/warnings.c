@@ -32,6 +32,20 @@ void pt_reply_warn(struct pt_reply *reply, const char *code, const char *format,
 	warning->code = code;
 }
 
+static void warn_of_gap(struct pt_export *export)
+{
+	char samples[48] = "";
+
+	if (export->gap_samples != UINT64_MAX)
+		snprintf(samples, sizeof(samples), ", with %" PRIu64 " samples",
+			 export->gap_samples);
+	if (pt_streq(export->gap, "restart"))
+		pt_reply_warn(export->reply, "gap", "gap: perftapd restarted");
+	else
+		pt_reply_warn(export->reply, "gap", "gap: windows %s before they were read%s",
+			      export->gap, samples);
+}
+
 static void warn_of_emptiness(struct pt_export *export)
 {
 	const struct pt_result *result = export->result;
@@ -107,6 +121,8 @@ void pt_export_warn(struct pt_export *export)
 	bool json =
 		export->query->format == PT_FORMAT_JSON || export->query->format == PT_FORMAT_TREE;
 
+	if (export->gap)
+		warn_of_gap(export);
 	if (*history->report.warning)
 		pt_reply_warn(export->reply, "source", "%s", history->report.warning);
 	warn_of_emptiness(export);

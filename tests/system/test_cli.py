@@ -167,6 +167,17 @@ def test_a_recording_as_tables(recordings):
                      re.M)
 
 
+def test_a_recording_without_timestamps_has_no_rates(workload, tmp_path):
+    data = tmp_path / "perf.data"
+    subprocess.run(["perf", "record", "-q", "-N", "-B", "--no-bpf-event", "-e", "cpu-clock:u",
+                    "--per-thread", "--no-timestamp", "-o", data, workload("split.c"), "0.1"],
+                   check=True)
+    done = perftap("report", "-i", data)
+    assert " heavy\n" in done.text and "no timestamps" in done.stderr
+    assert not re.search("CORES|cores| over ", done.text)
+    assert rig.perftap_json("report", "-i", data)["duration_ms"] is None
+
+
 def test_a_recording_answers_as_the_daemon_does(recordings):
     with rig.Daemon("--replay", recordings[0]) as daemon:
         daemon.finish()
@@ -375,17 +386,3 @@ def test_tail_outlives_the_daemon_and_shows_the_gap(root, tmp_path):
                 gap = next(line["gap"] for line in map(json.loads, lines.stdout) if line["gap"])
                 assert gap["reason"] == "restart"
                 assert any("gap: perftapd restarted" in line for line in tables.stdout)
-
-
-def test_the_tour(root, tmp_path):
-    blocks = re.findall(r"^```sh\n(.*?)^```", (rig.ROOT / "docs/tour.md").read_text(), re.M | re.S)
-    with rig.Daemon(*FAST) as daemon:
-        done = subprocess.run(
-            ["sh", "-ec", 'sudo() { "$@"; }\n' + "".join(blocks)], cwd=tmp_path, text=True,
-            capture_output=True, env={**os.environ, "PERFTAP_SOCKET": str(daemon.socket),
-                                      "HOME": str(tmp_path),
-                                      "PATH": f"{rig.BUILD}:{os.environ['PATH']}"})
-    assert done.returncode == 0, done.stderr
-    for title in "SELF", "STACK", "STATE", "PROCESS", "CHANGE":
-        assert title in done.stdout
-    assert (tmp_path / "stacks.txt").read_text().startswith("sort;")

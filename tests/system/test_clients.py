@@ -75,7 +75,7 @@ def test_an_unusual_request_is_answered(daemon, request_):
 def test_every_route_answers(daemon):
     serving.await_seals(daemon)
     assert b'perftap_event_up{event="cpu"} 1' in daemon.get("/metrics")
-    assert b'"duration_ms"' in daemon.get("/v1/timeline", step="1s")
+    assert json.loads(daemon.get("/v1/timeline", step="1s"))["step_ms"] == 1000
 
 
 def test_warnings_of_other_formats_come_as_headers(daemon):
@@ -178,7 +178,18 @@ def laden(workload):
 def test_a_reply_past_the_limit_says_how_to_ask_for_less(laden):
     assert "limit=" in json.loads(laden.get("/v1/profile", 422, format="folded"))["error"]
     assert "limit=" in list(laden.stream(view="stacks", limit=0, after=0))[-1]["error"]
+    assert "limit=" in rig.run("perftap", "tail", "-s", laden.socket, "--format", "folded",
+                               "--after", 0, status=1).stderr
     assert len(laden.profile(view="stacks", limit=10)["rows"]) == 10
+
+
+def test_diff_takes_more_stacks_than_fit_a_plain_reply(laden):
+    diff = rig.perftap_json("diff", "-s", laden.socket, "--view", "stacks", "--comm", "wander",
+                            "--base-last", "1h", "--limit", 0)
+    rows = laden.profile(view="stacks", comm="wander", limit=10)["rows"]
+    samples = {tuple(row["stack"]): row["base_samples"] for row in diff["rows"]}
+    assert [samples[tuple(row["stack"])] for row in rows] == [row["samples"] for row in rows]
+    assert sum(samples.values()) == diff["base"]["samples"] > 2500
 
 
 def test_expensive_queries_that_nobody_reads_stay_in_bounds(laden):

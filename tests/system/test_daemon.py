@@ -85,6 +85,15 @@ def test_a_file_that_is_no_recording_is_refused(tmp_path, config):
     assert done.returncode in (1, 2) and "recording" in done.stderr
 
 
+@pytest.mark.parametrize("number", [1, 2, 3, 5, 8])
+def test_a_history_that_runs_out_of_memory_ends_the_daemon(tmp_path, number):
+    rig.run("tests/tools/synth", "--samples", 300, "--seconds", 20, tmp_path / "data")
+    done = rig.run("tests/tools/starved", "--replay", tmp_path / "data", "-s", tmp_path / "sock",
+                   status=1, env={**os.environ, "FAILING_CALLOC": str(number)})
+    assert "out of memory for the history" in done.stderr
+    assert not (tmp_path / "sock").exists()
+
+
 def answers(path):
     with contextlib.suppress(OSError), contextlib.closing(rig.UnixConnection(path)) as connection:
         connection.request("GET", "/v1/status")
@@ -151,6 +160,19 @@ def test_reload_keeps_subscribers_and_history(root, config, workload):
         lines = list(stream)
     serving.check_unbroken(lines)
     assert lines[-1]["seq"] > status["seq"]
+
+
+def test_a_stream_of_an_event_that_is_removed_gets_its_last_samples_and_ends(root, config):
+    config.write_text(CONFIG + FAULTS)
+    with rig.Daemon("-c", config) as daemon:
+        stream = daemon.stream(event="faults", view="totals", after=0)
+        rig.wait_for(lambda: subprocess.run("true") and daemon.event("faults")["samples"])
+        config.write_text(CONFIG)
+        reload(daemon)
+        *lines, last = stream
+        assert "a reload has stopped event faults" in last["error"]
+        daemon.settle()
+        assert sum(line["samples"] for line in lines) == daemon.event("faults")["samples"]
 
 
 @pytest.mark.parametrize("addition, words", [

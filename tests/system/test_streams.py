@@ -33,8 +33,8 @@ def events_of(response):
             fields.append(line.decode().rstrip("\n").split(": ", 1))
             continue
         (name, value), *data = fields
-        assert name == "id" and all(name == "data" for name, _ in data)
-        yield int(value), [text for _, text in data]
+        assert name == "id" and all(name in ("data", "") for name, _ in data)
+        yield int(value), [text for name, text in data if name]
         fields = []
 
 
@@ -129,8 +129,28 @@ def test_after_resumes_with_what_was_missed(daemon, split):
         == sum(line["samples"] for line in witness) > 0
 
 
-def test_a_seq_of_an_earlier_run_gives_a_gap(daemon):
-    assert next(daemon.stream(after=1000))["gap"]["reason"] == "restart"
+def test_a_seq_of_an_earlier_run_gives_a_gap_in_every_format(daemon):
+    nothing = {"after": 1000, "comm": "no such name"}
+    assert next(daemon.stream(**nothing))["gap"] == {"reason": "restart", "samples": None}
+    row = next(daemon.stream(format="rows", **nothing))
+    assert (row["other"], row["samples"], row["gap"], row["gap_samples"]) \
+        == (True, 0, "restart", None)
+    with daemon.request("/v1/stream", format="folded", **nothing) as response:
+        assert response.readline() == b"[gap: restart] 0\n"
+
+    for format in "json", "rows", "folded":
+        done = rig.run("perftap", "tail", "-s", daemon.socket, "--format", format, "--count", 2,
+                       "--after", 1000)
+        assert done.stderr.count("warning: gap: perftapd restarted\n") == 1
+
+
+def test_losses_show_in_every_format(corpus):
+    with rig.Daemon("--replay", corpus / "lbr-lost.data") as daemon:
+        lost = daemon.finish()["lost"]
+        assert list(daemon.stream(after=0, format="rows"))[-1]["lost"] == lost > 0
+        done = rig.run("perftap", "tail", "-s", daemon.socket, "--after", 0, "--format", "folded")
+    assert done.stdout.endswith(b"\n[lost: %d records] 0\n" % lost)
+    assert f"{lost} records were lost" in done.stderr
 
 
 def test_server_sent_events_carry_seq_and_resume(daemon):

@@ -127,7 +127,7 @@ static void cuts_count_columns(void **state)
 #define HEAD                                                                     \
 	"'event': 'cpu', 'weight_unit': 'nanoseconds', 'samples': 4, 'lost': 7," \
 	"'from': '2020-01-04T22:00:41.000Z', 'to': '2020-01-04T22:00:41.500Z',"  \
-	"'weight': 1000000000, 'truncated': 1,"
+	"'duration_ms': 500, 'weight': 1000000000, 'truncated': 1,"
 
 static const char *const profiles[] = {
 	"{" HEAD "'view': 'functions', 'other': {'samples': 1, 'weight': 250000000}, 'rows': ["
