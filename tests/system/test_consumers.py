@@ -1,7 +1,8 @@
-"""Prometheus, pprof and ClickHouse read perftap, with the files of conf/examples."""
+"""Prometheus, pprof and ClickHouse read perftap, as conf/examples and dashboards.md say."""
 
 import collections
 import contextlib
+import datetime
 import json
 import os
 import re
@@ -15,7 +16,7 @@ import urllib.request
 import pytest
 
 import rig
-from rig import branches, serving
+from rig import branches, manual, serving
 from rig.web import Bridge
 
 EXAMPLES = rig.ROOT / "conf/examples"
@@ -74,9 +75,12 @@ def test_prometheus_scrapes_the_cpu_time_of_a_unit(live, workload, tmp_path):
     port = free_port()
     with server(tmp_path, port, "/-/ready", "prometheus", "--config.file=prometheus.yml",
                 "--storage.tsdb.path=data", f"--web.listen-address=127.0.0.1:{port}"):
-        series, = rig.wait_for(lambda: json.loads(fetch(
-            port, "/api/v1/query", query=f'perftap_cpu_seconds_total{{unit="{name}.service"}}'
-        ))["data"]["result"], "a scrape")
+        def answer(query):
+            return rig.wait_for(lambda: json.loads(fetch(
+                port, "/api/v1/query", query=query))["data"]["result"], query)
+
+        series, = answer(f'perftap_cpu_seconds_total{{unit="{name}.service"}}')
+        assert answer(*manual.blocks("dashboards.md", "promql"))[0]["metric"]["event"] == "cpu"
     assert float(series["value"][1]) == pytest.approx(seconds, abs=1e-3)
 
 
@@ -97,6 +101,9 @@ def test_pprof_fetches_what_our_json_says(live, workload, tmp_path):
 
     with rig.running(workload("split.c", "-fno-omit-frame-pointer")) as target:
         total, scraped = pprof("/debug/pprof/profile", seconds=1)
+        examples, = manual.blocks("dashboards.md", having="pprof")
+        assert manual.run(examples.replace("localhost:7468", bridge.address), tmp_path,
+                          TOKEN=bridge.token).count("Type: cpu\n") == 2
     daemon.settle()
     ours = daemon.profile(pid=target.pid, limit=0)
     assert 0 < total <= ours["samples"] and max(scraped, key=scraped.get) == "heavy"
@@ -111,10 +118,13 @@ def test_pprof_fetches_what_our_json_says(live, workload, tmp_path):
 
 @pytest.fixture
 def clickhouse(tmp_path):
-    """Yields a function that runs a statement."""
-    port = free_port()
+    """Yields a function that runs a statement. A client that starts in tmp_path finds it too."""
+    port, native_port = free_port(), free_port()
+    (tmp_path / "clickhouse-client.xml").write_text(
+        f"<config><host>127.0.0.1</host> <port>{native_port}</port></config>")
     (tmp_path / "config.xml").write_text(f"""<yandex>
         <listen_host>127.0.0.1</listen_host> <http_port>{port}</http_port>
+        <tcp_port>{native_port}</tcp_port>
         <path>{tmp_path}/data/</path> <mark_cache_size>5368709120</mark_cache_size>
         <logger><level>warning</level><console>1</console></logger>
         <profiles><default><background_pool_size>1</background_pool_size></default></profiles>
@@ -125,8 +135,17 @@ def clickhouse(tmp_path):
         </default></users></yandex>""")
     program = shutil.which("clickhouse-server", path=os.environ["PATH"] + ":/usr/sbin")
     with server(tmp_path, port, "/ping", program, "--config-file=config.xml"):
-        yield lambda sql, data=b"": fetch(port, "/", sql.encode() + b"\n" + data,
-                                          input_format_skip_unknown_fields=1)
+        yield lambda sql: fetch(port, "/", sql.encode())
+
+
+def load_each_hour(daemon, folder):
+    """Runs the manual's loader with the clock just past each hour that the recording touches."""
+    loader, = manual.blocks("dashboards.md", having="INSERT")
+    clock = 'date() { command date -u -d "$NOW $3" "${4:-$2}"; }\n'
+    profile = daemon.profile(view="totals")
+    for hour in {profile["from"][:13], profile["to"][:13]}:
+        now = datetime.datetime.fromisoformat(hour) + datetime.timedelta(minutes=65)
+        manual.run(clock + loader, folder, NOW=f"{now} UTC", PERFTAP_SOCKET=daemon.socket)
 
 
 def add_up_bolt(*profiles):
@@ -142,21 +161,19 @@ def test_clickhouse_merges_two_hosts_into_one_bolt_profile(clickhouse, workload,
     if not (rig.BUILD / "perftap-softlbr").exists():
         pytest.skip("perftap-softlbr is not built")
     binary = workload("known_edges.c", "-Wl,--emit-relocs")
-    for statement in (EXAMPLES / "clickhouse-schema.sql").read_text().split(";")[:-1]:
-        clickhouse(statement)
+    shutil.copy(EXAMPLES / "clickhouse-schema.sql", tmp_path)
+    manual.run(*manual.blocks("dashboards.md", having="schema"), tmp_path)
 
     weights, bolts = collections.Counter(), []
     for host in "ab":
         with rig.running(binary) as target:
             rig.run("perftap-softlbr", "-p", target.pid, "-o", tmp_path / host, "--duration", 1)
-        with Bridge("-i", tmp_path / host) as bridge:
-            bridge.finish()
-            for view in ("functions", "branches", "blocks"):
-                clickhouse(f"INSERT INTO perftap_{view} FORMAT JSONEachRow",
-                           bridge.get(f"/v1/profile?view={view}&format=rows&by=unit"))
-            for row in json.loads(bridge.get("/v1/profile?limit=0"))["rows"]:
+        with rig.Daemon("--replay", tmp_path / host) as daemon:
+            daemon.finish()
+            load_each_hour(daemon, tmp_path)
+            for row in daemon.profile(limit=0)["rows"]:
                 weights[row["symbol"]] += row["weight"]
-            bolts.append(bridge.get(f"/v1/profile?format=bolt&object={binary}").decode())
+            bolts.append(daemon.get("/v1/profile", format="bolt", object=binary).decode())
 
     merged = clickhouse("SELECT symbol, sum(weight) FROM perftap_functions GROUP BY symbol")
     assert {name: int(n) for name, n in map(str.split, merged.splitlines())} == dict(weights)
