@@ -80,7 +80,7 @@ void pt_add_error_line(struct pt_buf *out, const char *sentence)
 	PT_SCOPED(pt_buf) text = { 0 };
 
 	pt_text_add_utf8(&text, sentence);
-	json_t *error = json_pack("{ss}", "error", pt_buf_text(&text));
+	json_t *error = text.error ? NULL : json_pack("{ss}", "error", pt_buf_text(&text));
 	PT_AUTO_FREE char *line = json_dumps(error, 0);
 	json_decref(error);
 	pt_buf_printf(out, "%s\n", line ? line : "{\"error\": \"out of memory\"}");
@@ -475,14 +475,23 @@ void pt_client_watch(struct pt_client *client, struct pt_client_watcher *watcher
 	client->watcher = watcher;
 }
 
+/* To end a chunk, libevent allocates a block as large as the last one. So the last is one byte. */
+static int add_reference(struct evbuffer *output, const struct pt_buf *body)
+{
+	if (!body->size)
+		return 0;
+	if (body->size > 1 &&
+	    evbuffer_add_reference(output, body->data, body->size - 1, NULL, NULL) < 0)
+		return -1;
+	return evbuffer_add_reference(output, body->data + body->size - 1, 1, NULL, NULL);
+}
+
 /* Makes the message the request's next output, by reference. */
 static struct evbuffer *attach(struct pt_client *client, struct pt_message *message)
 {
 	struct evbuffer *output = evhttp_request_get_output_buffer(client->request);
 
-	if (!message ||
-	    (message->body.size && evbuffer_add_reference(output, message->body.data,
-							  message->body.size, NULL, NULL) < 0)) {
+	if (!message || add_reference(output, &message->body) < 0) {
 		drop(client);
 		return NULL;
 	}

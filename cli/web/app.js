@@ -32,7 +32,7 @@ const asked = { state: "", timeline: "", view: "" };
 function chooseEvent(status) {
   const chosen = status.events.find((event) => eventId(status, event) === state.event);
   const score = (/** @type {SampledEvent} */ event) => {
-    const suits = state.view === "branches" && (event.branch_stack || event.state === "unavailable");
+    const suits = state.view === "branches" && event.branch_stack;
     return (suits ? 16 : 0) + (event === chosen ? 8 : 0) + (event.samples ? 4 : 0) +
       (event.call_graph !== "no" ? 2 : 0) + (event.state === "running" ? 1 : 0);
   };
@@ -78,7 +78,10 @@ async function refresh(status, signal) {
   const view = async () => {
     if (asked.view === stamp || asked.view === asked.state) return;
     const range = state.range || state.span, { base, filters } = state;
-    const query = [...during(range), ...filters], baseQuery = base && [...during(base), ...filters];
+    // Where no event has branches, the daemon knows best which one's excuse to give.
+    const isMiss = state.view === "branches" && !(event && event.branch_stack);
+    const query = isMiss ? [] : [...during(range), ...filters];
+    const baseQuery = base && [...during(base), ...filters];
     const fresh = await views[state.view](query, baseQuery, signal);
     if (signal.aborted) return;
 

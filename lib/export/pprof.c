@@ -96,6 +96,7 @@ static uint32_t mapping(struct writer *writer, uint32_t object_id)
 	message.id = writer->mappings[shown] = ++writer->n_mappings;
 	message.filename = string(writer, object->path);
 	message.build_id = string(writer, build_id.data);
+	writer->plain.error = writer->plain.error ?: build_id.error;
 	message.has_functions = true;
 	message.has_filenames = message.has_line_numbers = message.has_inline_frames =
 		export->query->expand_inline;
@@ -153,6 +154,7 @@ static size_t fill_labels(struct writer *writer, uint32_t group, Pprof__Label *l
 			continue;
 		if (field == PT_FIELD_PID || field == PT_FIELD_TID)
 			pt_buf_add_decimal(&number, value - 1);
+		writer->plain.error = writer->plain.error ?: number.error;
 		labels[count] = (Pprof__Label)PPROF__LABEL__INIT;
 		labels[count].key = string(writer, pt_field_names[field]);
 		labels[count++].text =

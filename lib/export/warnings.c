@@ -62,6 +62,7 @@ static void warn_of_emptiness(struct pt_export *export)
 		pt_reply_warn(export->reply, "empty_range",
 			      "no sealed window lies in that range; history runs from %s",
 			      pt_buf_text(&kept));
+		export->out->error = export->out->error ?: kept.error;
 	} else if (pt_format_is_for_compilers(query->format)) {
 		return; /* They have a measure of their own. */
 	} else if (pt_query_has_filters(query) && result->unfiltered.samples && !result->samples &&
