@@ -29,7 +29,7 @@ def free_port():
 
 
 def fetch(port, path, data=None, **query):
-    url = f"http://127.0.0.1:{port}{path}?{urllib.parse.urlencode(query)}"
+    url = f"http://127.0.0.1:{port}{path}?{urllib.parse.urlencode(query)}".rstrip("?")
     try:
         with DIRECT.open(url, data, rig.PATIENCE) as response:
             return response.read().decode()
@@ -189,4 +189,4 @@ def test_clickhouse_merges_two_hosts_into_one_bolt_profile(clickhouse, workload,
     said = branches.tool("perf2bolt", binary, "--pa", "-p", tmp_path / "profile", "-o",
                          tmp_path / "fdata")
     assert branches.mismatching_percent(said) == 0
-    assert " often " in (tmp_path / "fdata").read_text()
+    assert " often/1 " in (tmp_path / "fdata").read_text()
