@@ -106,6 +106,7 @@ libproc_a_SOURCES = \
 libunwinder_a_SOURCES = \
 	lib/unwind/aarch64.c \
 	lib/unwind/edges.c \
+	lib/unwind/held.c lib/unwind/held.h \
 	lib/unwind/lbr.c \
 	lib/unwind/machine.h \
 	lib/unwind/resolve.c lib/unwind/resolve.h \

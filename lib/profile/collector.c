@@ -3,8 +3,8 @@
 #include <poll.h>
 
 #include "base/clock.h"
-#include "perf/encode.h"
 #include "profile/counting.h"
+#include "unwind/held.h"
 
 #define SEAL_DELAY_MS 100
 #define JUMP_MS 100 /* A smaller change of the wall clock is not worth a new era. */
@@ -14,14 +14,6 @@
 /* How long the end waits for the indexer: a daemon must stop promptly, a report must be right. */
 #define DAEMON_PATIENCE_MS 2000
 #define REPORT_PATIENCE_MS 60000
-
-/* A sample that waits for an object's tables. */
-struct held {
-	uint32_t event;
-	uint64_t time_ns;
-	struct pt_layout layout;
-	struct pt_buf record;
-};
 
 struct window {
 	uint64_t key;
@@ -43,8 +35,8 @@ struct pt_collector {
 		uint64_t window, from_ms, to_ms;
 	} recent; /* The last sample's window, which saves two divisions. */
 
-	PT_VEC(struct held) held;
-	size_t held_bytes;
+	struct pt_held held;
+	bool impatient; /* The end has waited long enough for them. */
 	uint64_t progress, late;
 	pt_id_set sampled; /* Thread IDs. */
 };
@@ -137,8 +129,8 @@ static int hand_over(struct pt_collector *c)
 	report->totals = source->totals;
 	report->window_ms = c->era.window_ms;
 	report->late = c->late;
-	report->held = c->held.count;
-	report->held_bytes = c->held_bytes;
+	report->held = c->held.samples.count;
+	report->held_bytes = pt_held_bytes(&c->held);
 	report->tasks_bytes = pt_tasks_bytes(c->counting.tasks);
 	pt_for_each(event, &source->events) {
 		if (pt_vec_push(&report->events, *event) < 0)
@@ -232,63 +224,38 @@ static int count(struct pt_collector *c, uint32_t event, const struct pt_layout 
 	return pt_batch_bytes(c->counting.batch) > limit ? hand_over(c) : 0;
 }
 
-static int hold(struct pt_collector *c, uint32_t event, const struct pt_layout *layout,
-		const struct pt_sample *sample)
+static int take_held(void *context, uint32_t event, const struct pt_layout *layout,
+		     const struct pt_sample *sample)
 {
-	struct held held = { .event = event, .time_ns = sample->time_ns, .layout = *layout };
+	struct pt_collector *c = context;
 
-	pt_sample_encode(layout, sample, &held.record); /* Without the stack copy's unused part. */
-	if (held.record.error || pt_vec_push(&c->held, held) < 0) {
-		pt_buf_clear(&held.record);
-		return -ENOMEM;
-	}
-	c->held_bytes += sizeof(held) + held.record.capacity;
-	return 0;
+	return count(c, event, layout, sample, c->impatient);
 }
 
-static int retry_held(struct pt_collector *c, bool impatient)
+static int retry_held(struct pt_collector *c)
 {
 	uint64_t progress = pt_objects_progress(c->options.objects);
-	size_t kept = 0;
-	int rc = 0;
 
-	if (progress == c->progress && !impatient)
+	if (progress == c->progress && !c->impatient)
 		return 0;
 	c->progress = progress;
-	pt_for_each(held, &c->held) {
-		struct pt_sample sample;
-
-		if (rc == 0)
-			rc = pt_sample_decode(&held->layout, (const void *)held->record.data,
-					      &sample);
-		if (rc == 0)
-			rc = count(c, held->event, &held->layout, &sample, impatient);
-		if (rc == -EAGAIN) {
-			c->held.items[kept++] = *held;
-			rc = 0;
-			continue;
-		}
-		c->held_bytes -= sizeof(*held) + held->record.capacity;
-		pt_buf_clear(&held->record);
-	}
-	c->held.count = kept;
-	if (!kept)
-		pt_vec_clear(&c->held);
-	return rc;
+	return pt_held_offer(&c->held, take_held, c);
 }
 
 static int on_sample(struct pt_sink *sink, uint32_t event, const struct pt_layout *layout,
 		     const struct pt_sample *sample)
 {
 	struct pt_collector *c = collector_of(sink);
-	bool full = c->options.held_bytes && c->held_bytes >= c->options.held_bytes;
+	bool full = c->held.samples.count && c->options.held_bytes &&
+		    pt_held_bytes(&c->held) >= c->options.held_bytes;
 	uint64_t ms = wall_ms(c, sample->time_ns);
 
 	if (pt_unlikely(ms < c->advanced_ms) && !c->options.whole)
 		c->late += pt_era_window(&c->era, ms) < c->open_window;
 
 	int rc = count(c, event, layout, sample, full);
-	return rc == -EAGAIN ? hold(c, event, layout, sample) : rc;
+	return rc == -EAGAIN ? pt_held_add(&c->held, c->options.source->arch, event, layout, sample)
+			     : rc;
 }
 
 static int on_sideband(struct pt_sink *sink, const struct pt_sideband *sideband)
@@ -311,10 +278,10 @@ static int on_advance(struct pt_sink *sink, uint64_t time_ns)
 	bool live = c->options.source->live;
 	uint64_t ms = wall_ms(c, time_ns);
 
-	int rc = retry_held(c, false);
+	int rc = retry_held(c);
 	if (rc < 0)
 		return rc;
-	pt_for_each(held, &c->held)
+	pt_for_each(held, &c->held.samples)
 		time_ns = pt_min(time_ns, held->time_ns);
 	pt_tasks_forget(c->counting.tasks, time_ns);
 
@@ -335,11 +302,13 @@ static int finish(struct pt_collector *c)
 	uint64_t patience_ms = c->options.whole ? REPORT_PATIENCE_MS : DAEMON_PATIENCE_MS;
 	uint64_t deadline_ns = pt_now_ns() + patience_ms * PT_NS_PER_MS;
 
-	while (c->held.count) {
-		int rc = retry_held(c, pt_now_ns() >= deadline_ns);
+	while (c->held.samples.count) {
+		c->impatient = pt_now_ns() >= deadline_ns;
+
+		int rc = retry_held(c);
 		if (rc < 0)
 			return rc;
-		if (c->held.count)
+		if (c->held.samples.count)
 			poll(NULL, 0, 1);
 	}
 	if (!c->started)
@@ -361,7 +330,7 @@ static uint64_t next_pass_ns(const struct pt_collector *c)
 {
 	uint64_t now_ns = pt_now_ns(), due_ms;
 
-	if (c->held.count)
+	if (c->held.samples.count)
 		return now_ns + RETRY_MS * PT_NS_PER_MS;
 	if (c->options.whole) /* Soon enough to find most files through their processes. */
 		return now_ns + SEAL_DELAY_MS * PT_NS_PER_MS;
@@ -408,9 +377,7 @@ void pt_collector_free(struct pt_collector *c)
 {
 	if (!c)
 		return;
-	pt_for_each(held, &c->held)
-		pt_buf_clear(&held->record);
-	pt_vec_clear(&c->held);
+	pt_held_clear(&c->held);
 	pt_table_clear(&c->filled);
 	pt_table_clear(&c->sampled);
 	pt_batch_free(c->counting.batch);

@@ -9,6 +9,9 @@
  * return address. */
 #define PT_FRAME_RECORD_BYTES 16
 
+/* Not an address that any of the registers followed could usefully hold. */
+#define PT_UNKNOWN UINT64_MAX
+
 struct pt_machine {
 	struct pt_cfi_registers registers;
 	uint8_t link; /* Where a call leaves the return address, or past `pc` if on the stack. */
@@ -25,3 +28,20 @@ struct pt_machine {
 };
 
 extern const struct pt_machine pt_machine_x86_64, pt_machine_aarch64;
+
+static inline const struct pt_machine *pt_machine_of(enum pt_arch arch)
+{
+	return arch == PT_ARCH_X86_64 ? &pt_machine_x86_64 : &pt_machine_aarch64;
+}
+
+/* A user register of a sample, or PT_UNKNOWN. */
+static inline uint64_t pt_machine_register(const struct pt_machine *machine,
+					   const struct pt_layout *layout,
+					   const struct pt_sample *sample, unsigned number)
+{
+	uint64_t mask = layout->regs_user_mask, bit = UINT64_C(1) << machine->sample_bits[number];
+
+	if (!(mask & bit) || sample->regs_user.abi == PERF_SAMPLE_REGS_ABI_NONE)
+		return PT_UNKNOWN;
+	return sample->regs_user.values[__builtin_popcountll(mask & (bit - 1))];
+}

@@ -7,9 +7,6 @@
  * frame. So a stack that stops within this many frames of taking that chance loses them. */
 #define FRAMES_TO_CONFIRM 3
 
-/* Not an address that any of the registers followed could usefully hold. */
-#define UNKNOWN UINT64_MAX
-
 struct walk {
 	struct pt_trace *trace;
 	const struct pt_machine *machine;
@@ -30,7 +27,7 @@ PT_INLINE uint64_t load(const struct walk *walk, uint64_t address)
 	uint64_t at = address - walk->copy_start, value;
 
 	if (pt_unlikely(at >= walk->copy.size || walk->copy.size - at < sizeof(value)))
-		return UNKNOWN;
+		return PT_UNKNOWN;
 	memcpy(&value, walk->copy.data + at, sizeof(value));
 	return value;
 }
@@ -38,18 +35,14 @@ PT_INLINE uint64_t load(const struct walk *walk, uint64_t address)
 static uint64_t sampled_register(const struct walk *walk, unsigned number)
 {
 	const struct pt_unwind_input *input = walk->trace->input;
-	uint64_t mask = input->layout->regs_user_mask;
-	uint64_t bit = UINT64_C(1) << walk->machine->sample_bits[number];
 
-	if (!(mask & bit))
-		return UNKNOWN;
-	return input->sample->regs_user.values[__builtin_popcountll(mask & (bit - 1))];
+	return pt_machine_register(walk->machine, input->layout, input->sample, number);
 }
 
 static uint64_t interrupted_register(const struct walk *walk, unsigned number)
 {
 	if (!walk->interrupted || number > walk->machine->pc)
-		return UNKNOWN;
+		return PT_UNKNOWN;
 	if (!walk->signal_context)
 		return sampled_register(walk, number);
 	return load(walk, walk->signal_context + 8 * (uint64_t)walk->machine->signal_words[number]);
@@ -90,9 +83,9 @@ PT_INLINE uint64_t recover(const struct walk *walk, const struct pt_cfi_rule *ru
 	if (pt_likely(place == PT_CFI_AT_CFA)) /* Rules stay silent when an epilogue pops it. */
 		return walk->interrupted && cfa + operand < walk->sp ? current
 								     : load(walk, cfa + operand);
-	if (place == PT_CFI_AT_FRAME && walk->fp != UNKNOWN)
+	if (place == PT_CFI_AT_FRAME && walk->fp != PT_UNKNOWN)
 		return load(walk, walk->fp + operand);
-	return place == PT_CFI_IN_REGISTER ? read_register(walk, operand) : UNKNOWN;
+	return place == PT_CFI_IN_REGISTER ? read_register(walk, operand) : PT_UNKNOWN;
 }
 
 /* Whether the frame pointer of a frame with that rule points at the frame's own record. */
@@ -111,16 +104,16 @@ PT_INLINE uint64_t find_cfa(const struct walk *walk, const struct pt_cfi_rule *r
 {
 	uint64_t value = read_register(walk, rule->cfa_register);
 
-	if (pt_unlikely(value == UNKNOWN)) {
-		if (walk->fp == UNKNOWN || !keeps_record(walk->machine, rule))
-			return UNKNOWN;
+	if (pt_unlikely(value == PT_UNKNOWN)) {
+		if (walk->fp == PT_UNKNOWN || !keeps_record(walk->machine, rule))
+			return PT_UNKNOWN;
 		return walk->fp - rule->operands[PT_CFI_FRAME];
 	}
 	value += rule->cfa_offset;
 	if (pt_likely(rule->kind == PT_CFI_PLAIN))
 		return value;
 	value = load(walk, value);
-	return value == UNKNOWN ? UNKNOWN : value + rule->cfa_addend;
+	return value == PT_UNKNOWN ? PT_UNKNOWN : value + rule->cfa_addend;
 }
 
 /* The steps move to the caller and return true, or change nothing that the frame pointers need. */
@@ -129,13 +122,13 @@ PT_INLINE bool step_by_rule(struct walk *walk, const struct pt_cfi_rule *rule)
 	uint64_t cfa = find_cfa(walk, rule);
 
 	/* A frame that has made a call takes up some stack. */
-	if (cfa == UNKNOWN || (walk->sp != UNKNOWN && cfa < walk->sp + !walk->interrupted))
+	if (cfa == PT_UNKNOWN || (walk->sp != PT_UNKNOWN && cfa < walk->sp + !walk->interrupted))
 		return false;
 
 	uint64_t link =
-		walk->interrupted ? interrupted_register(walk, walk->machine->link) : UNKNOWN;
+		walk->interrupted ? interrupted_register(walk, walk->machine->link) : PT_UNKNOWN;
 	uint64_t pc = recover(walk, rule, PT_CFI_RETURN, cfa, link);
-	if (pc == UNKNOWN)
+	if (pc == PT_UNKNOWN)
 		return false;
 
 	uint64_t fp = recover(walk, rule, PT_CFI_FRAME, cfa, walk->fp);
@@ -154,28 +147,28 @@ static bool step_by_frame_pointer(struct walk *walk)
 	if (!walk->on_trust)
 		walk->proven_depth = walk->trace->stack->depth;
 	walk->on_trust = true;
-	if (fp % 8 || (walk->sp != UNKNOWN && fp < walk->sp))
+	if (fp % 8 || (walk->sp != PT_UNKNOWN && fp < walk->sp))
 		return false;
 
 	uint64_t caller_fp = load(walk, fp), pc = load(walk, fp + 8);
-	if (pc == UNKNOWN || caller_fp == fp)
+	if (pc == PT_UNKNOWN || caller_fp == fp)
 		return false;
 
 	walk->pc = pc & walk->machine->return_mask;
-	walk->sp = walk->machine->record_below_cfa ? fp + PT_FRAME_RECORD_BYTES : UNKNOWN;
+	walk->sp = walk->machine->record_below_cfa ? fp + PT_FRAME_RECORD_BYTES : PT_UNKNOWN;
 	walk->fp = caller_fp;
-	walk->base = UNKNOWN;
+	walk->base = PT_UNKNOWN;
 	walk->interrupted = false;
 	return true;
 }
 
 static bool step_through_signal(struct walk *walk)
 {
-	if (walk->sp == UNKNOWN)
+	if (walk->sp == PT_UNKNOWN)
 		return false;
 	enter_interrupted(walk, walk->sp + walk->machine->signal_offset);
 	walk->on_trust = false;
-	return walk->pc != UNKNOWN;
+	return walk->pc != PT_UNKNOWN;
 }
 
 /* Adds the frame of `pc` and returns its rule, or NULL if the walk can go no further. */
@@ -203,7 +196,7 @@ static size_t find_in_chain(const struct walk *walk, const struct pt_chain *chai
 {
 	uint64_t fp = sampled_register(walk, walk->machine->registers.frame);
 
-	for (size_t index = 1; index < chain->depth && fp != UNKNOWN; index++) {
+	for (size_t index = 1; index < chain->depth && fp != PT_UNKNOWN; index++) {
 		if (fp == walk->fp)
 			return index;
 		if ((load(walk, fp + 8) ^ chain->ips[index]) & walk->machine->return_mask)
@@ -219,7 +212,7 @@ static bool follow_chain(struct walk *walk, const struct pt_cfi_rule *rule)
 {
 	const struct pt_chain *chain = &walk->trace->chain.user;
 
-	if (walk->fp < walk->copy_start || load(walk, walk->fp + 8) != UNKNOWN)
+	if (walk->fp < walk->copy_start || load(walk, walk->fp + 8) != PT_UNKNOWN)
 		return false;
 
 	walk->interrupted = false;
@@ -260,15 +253,15 @@ bool pt_trace_stack_copy(struct pt_trace *trace)
 	enum pt_arch arch = trace->unwinder->source->arch;
 	struct walk walk = {
 		.trace = trace,
-		.machine = arch == PT_ARCH_X86_64 ? &pt_machine_x86_64 : &pt_machine_aarch64,
+		.machine = pt_machine_of(arch),
 		.copy = sample->stack,
-		.pc = trace->chain.user.depth ? trace->chain.user.ips[0] : UNKNOWN,
+		.pc = trace->chain.user.depth ? trace->chain.user.ips[0] : PT_UNKNOWN,
 	};
 	bool walkable = arch != PT_ARCH_OTHER && sample->regs_user.abi == PERF_SAMPLE_REGS_ABI_64;
 
 	if (walkable)
 		enter_interrupted(&walk, 0);
-	if (walk.pc == UNKNOWN)
+	if (walk.pc == PT_UNKNOWN)
 		return false;
 	walk.copy_start = walk.sp;
 
@@ -278,7 +271,7 @@ bool pt_trace_stack_copy(struct pt_trace *trace)
 			return false;
 		pt_trace_push(trace, leaf);
 	}
-	if (!walkable || walk.sp == UNKNOWN || trace->resolver.waiting ||
+	if (!walkable || walk.sp == PT_UNKNOWN || trace->resolver.waiting ||
 	    pt_frame_object(leaf) == PT_OBJECT_ID_UNKNOWN)
 		return false;
 

@@ -2,6 +2,7 @@
 #include "fake_objects.h"
 #include "symbol/cfi.h"
 #include "unit.h"
+#include "unwind/held.h"
 
 #define PID 5
 #define APP 0x400000
@@ -441,6 +442,75 @@ static void test_runs_are_bounded(void **state)
 	}
 }
 
+#define HELD_SAMPLES 300
+#define COPY_WORDS 4096
+
+struct holding {
+	uint64_t memory[2 * COPY_WORDS];
+	uint32_t blocked_tid;
+	size_t offers, taken;
+};
+
+/* Two threads take turns. Their tops move about, and hold the sample's number. */
+static struct pt_sample nth_sample(struct holding *holding, uint64_t n, uint64_t *sp,
+				   uint64_t copy[COPY_WORDS])
+{
+	size_t top = n * 37 % 500;
+
+	*sp = SP + 8 * top;
+	memcpy(copy, holding->memory + top, 8 * COPY_WORDS);
+	copy[0] = n;
+	return (struct pt_sample){ .pid = PID,
+				   .tid = PID + n % 2,
+				   .time_ns = n,
+				   .regs_user = { PERF_SAMPLE_REGS_ABI_64, sp },
+				   .stack = { (const void *)copy, 8 * COPY_WORDS } };
+}
+
+static int take_held(void *context, uint32_t event_id, const struct pt_layout *layout,
+		     const struct pt_sample *got)
+{
+	struct holding *holding = context;
+	uint64_t sp, copy[COPY_WORDS];
+	struct pt_sample want = nth_sample(holding, got->time_ns, &sp, copy);
+
+	assert_true(got->tid == want.tid && got->regs_user.values[0] == sp);
+	assert_int_equal(got->stack.size, sizeof(copy));
+	assert_true(memcmp(got->stack.data, copy, sizeof(copy)) == 0);
+	holding->offers++;
+	if (got->tid == holding->blocked_tid)
+		return -EAGAIN;
+	holding->taken++;
+	return 0;
+}
+
+static void test_held_stacks_share_their_memory(void **state)
+{
+	const struct pt_layout layout = { PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+						  PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+					  .regs_user_mask = 1 << 7 };
+	struct holding holding = { .blocked_tid = PID };
+	uint64_t seed = 1, sp, copy[COPY_WORDS];
+	PT_SCOPED(pt_held) held = { 0 };
+
+	for (size_t i = 0; i < PT_COUNT(holding.memory); i++)
+		holding.memory[i] = test_random(&seed);
+	for (int n = 0; n < HELD_SAMPLES; n++) {
+		struct pt_sample next = nth_sample(&holding, n, &sp, copy);
+
+		assert_int_equal(pt_held_add(&held, PT_ARCH_X86_64, 0, &layout, &next), 0);
+	}
+	assert_in_range(pt_held_bytes(&held), sizeof(copy), HELD_SAMPLES * sizeof(copy) / 10);
+
+	assert_int_equal(pt_held_offer(&held, take_held, &holding), 0);
+	assert_int_equal(holding.taken, HELD_SAMPLES / 2);
+	assert_int_equal(holding.offers, HELD_SAMPLES / 2 + 1);
+	holding.blocked_tid = 0;
+	assert_int_equal(pt_held_offer(&held, take_held, &holding), 0);
+	assert_int_equal(holding.taken, HELD_SAMPLES);
+	assert_int_equal(pt_held_bytes(&held), 0);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -452,6 +522,7 @@ int main(void)
 		TEST(test_damaged_tables),
 		TEST(test_waiting_for_an_object),
 		TEST(test_cached_regions_follow_time),
+		cmocka_unit_test(test_held_stacks_share_their_memory),
 		TEST(test_edges),
 		TEST(test_runs_are_bounded),
 	};
