@@ -165,9 +165,24 @@ static int add_sites(struct pt_history *history, const struct pt_batch *batch,
 	return 0;
 }
 
-static void keep_name(const struct pt_dictionary *dict, pt_frame frame)
+/* Branches are named when somebody asks, so their names must last until then. */
+static int keep_name(struct pt_dictionary *dict, pt_frame *frame)
 {
-	pt_object_keep_name(pt_dictionary_object(dict, frame), pt_frame_offset(frame));
+	struct pt_object *object = pt_dictionary_object(dict, *frame);
+	uint64_t offset = pt_frame_offset(*frame);
+
+	if (pt_likely(object->kind != PT_OBJECT_ANON)) {
+		pt_object_keep_name(object, offset);
+		return 0;
+	}
+	object = pt_object_freeze(object, offset);
+	if (!object)
+		return -ENOMEM;
+	*frame = pt_frame_make(pt_frame_level(*frame), object->id, offset);
+
+	int rc = pt_dictionary_hold(dict, object->id);
+	pt_object_unref(object);
+	return rc;
 }
 
 static int add_rows(struct pt_history *history, const struct pt_batch *batch)
@@ -207,9 +222,11 @@ static int add_rows(struct pt_history *history, const struct pt_batch *batch)
 		struct pt_branch_count row = *count;
 
 		row.key.who = target->context;
+		if (keep_name(dict, &row.key.from) < 0 || keep_name(dict, &row.key.to) < 0)
+			return -ENOMEM;
+		if (row.key.next)
+			row.key.next = pt_frame_at(row.key.to, pt_frame_offset(row.key.next));
 		pt_span_add_branch(target->branches, &row);
-		keep_name(dict, row.key.from);
-		keep_name(dict, row.key.to);
 	}
 	return 0;
 }

@@ -5,7 +5,6 @@
 #include <xxhash.h>
 
 #include "base/clock.h"
-#include "symbol/jitmap.h"
 #include "symbol/store.h"
 
 #define ANON "[anon]"
@@ -39,6 +38,8 @@ struct pt_jit {
 	/* The job's own. */
 	uint32_t owner, inner_pid;
 	uint64_t inode;
+	char tail[128]; /* The last bytes read. If they change, the map was written anew. */
+	size_t tail_size;
 
 	pthread_mutex_t map_lock;
 	struct pt_jit_map map;
@@ -132,17 +133,23 @@ static void set_map_bytes(struct pt_jit *jit, size_t before)
 	jit->objects->table_bytes += jit->map.bytes - before;
 }
 
-/* Adds the piece that starts at `at` in `fd`. Returns whether there may be more. */
-static bool add_piece(struct pt_jit *jit, int fd, uint64_t at)
+static void start_over(struct pt_jit *jit)
+{
+	pthread_mutex_lock(&jit->map_lock);
+	size_t before = jit->map.bytes;
+	pt_jit_map_clear(&jit->map);
+	set_map_bytes(jit, before);
+	pthread_mutex_unlock(&jit->map_lock);
+	jit->tail_size = 0;
+}
+
+/* Returns how many bytes it is done with. */
+static size_t add_lines(struct pt_jit *jit, const char *text, size_t size, bool fills_piece)
 {
 	struct pt_objects *objects = jit->objects;
 	struct pt_jit_range sampled[MAX_RANGES];
-	PT_AUTO_FREE char *text = malloc(PT_JIT_PIECE_BYTES);
-	ssize_t size = text ? pread(fd, text, PT_JIT_PIECE_BYTES, (off_t)at) : -1;
 	size_t n_sampled = 0;
 
-	if (size <= 0)
-		return false;
 	pthread_mutex_lock(&objects->lock);
 	pt_for_each(range, &jit->sampled)
 		sampled[n_sampled++] = *range;
@@ -153,23 +160,42 @@ static bool add_piece(struct pt_jit *jit, int fd, uint64_t at)
 	uint64_t read_before = jit->map.read_bytes;
 	/* Half of what room there is, so that no JIT leaves binaries without any. */
 	size_t max_bytes = pt_min(MAX_MAP_BYTES, (before + pt_objects_room(objects)) / 2);
-	bool more = pt_jit_map_add(&jit->map, text, size) == 0 && size == PT_JIT_PIECE_BYTES;
 
-	if (more && jit->map.read_bytes == read_before)
+	if (pt_jit_map_add(&jit->map, text, size) == 0 && fills_piece &&
+	    jit->map.read_bytes == read_before)
 		jit->map.read_bytes += size; /* No line is that long. */
 	pt_jit_map_trim(&jit->map, max_bytes, sampled, n_sampled);
 	set_map_bytes(jit, before);
 	pthread_mutex_unlock(&jit->map_lock);
-	return more;
+	return jit->map.read_bytes - read_before;
 }
 
-static void start_over(struct pt_jit *jit)
+/* A piece begins with the tail of the one before. */
+static uint64_t next_piece(const struct pt_jit *jit)
 {
-	pthread_mutex_lock(&jit->map_lock);
-	size_t before = jit->map.bytes;
-	pt_jit_map_clear(&jit->map);
-	set_map_bytes(jit, before);
-	pthread_mutex_unlock(&jit->map_lock);
+	return jit->map.read_bytes - jit->tail_size;
+}
+
+/* Adds the piece that starts at `at` in `fd`. Returns whether there may be more. */
+static bool add_piece(struct pt_jit *jit, int fd, uint64_t at)
+{
+	PT_AUTO_FREE char *text = malloc(PT_JIT_PIECE_BYTES);
+	ssize_t size = text ? pread(fd, text, PT_JIT_PIECE_BYTES, (off_t)at) : -1;
+	size_t known = jit->tail_size;
+	bool full = size == PT_JIT_PIECE_BYTES;
+
+	if (size < 0)
+		return false;
+	if ((size_t)size < known || memcmp(text, jit->tail, known) != 0) {
+		start_over(jit);
+		return true;
+	}
+
+	size_t end = known + add_lines(jit, text + known, size - known, full);
+
+	jit->tail_size = pt_min(end, sizeof(jit->tail));
+	memcpy(jit->tail, text + end - jit->tail_size, jit->tail_size);
+	return full && end > known;
 }
 
 /* Returns whether there may be more. */
@@ -185,7 +211,7 @@ static bool read_live_piece(struct pt_jit *jit, const struct pt_witness *witness
 		.claim = { .inode = jit->inode, .mapped_wall_ns = jit->mapped_wall_ns },
 		.owner = jit->owner,
 		.inner_pid = jit->inner_pid,
-		.offset = jit->map.read_bytes,
+		.offset = next_piece(jit),
 	};
 
 	if (pt_files_open(objects->files_socket, &request, objects->cancel_fd, &file) < 0)
@@ -193,13 +219,14 @@ static bool read_live_piece(struct pt_jit *jit, const struct pt_witness *witness
 	jit->owner = file.facts.owner;
 	jit->inner_pid = file.facts.inner_pid;
 	jit->inode = file.facts.inode;
-	if (request.offset &&
+	if (jit->map.read_bytes &&
 	    (jit->inode != request.claim.inode || file.facts.size < request.offset)) {
 		start_over(jit);
 		return true;
 	}
 	if (file.facts.size - request.offset > 2 * MAX_BACKLOG_BYTES) {
 		jit->map.read_bytes = file.facts.size - MAX_BACKLOG_BYTES;
+		jit->tail_size = 0;
 		return true;
 	}
 
@@ -219,8 +246,7 @@ static void read_all(struct pt_jit *jit, const struct pt_witness *witness)
 	PT_AUTO_FD fd = store ? pt_store_open_jit_map(store, jit->pid) : -1;
 
 	for (size_t left = 2 * MAX_BACKLOG_BYTES / PT_JIT_PIECE_BYTES; left; left--)
-		if (store ? !add_piece(jit, fd, jit->map.read_bytes)
-			  : !read_live_piece(jit, witness))
+		if (store ? !add_piece(jit, fd, next_piece(jit)) : !read_live_piece(jit, witness))
 			break;
 }
 
@@ -360,15 +386,47 @@ void pt_objects_settle(struct pt_objects *objects)
 	pthread_mutex_unlock(&objects->lock);
 }
 
-bool pt_jit_find(struct pt_jit *jit, uint64_t address, uint64_t *ret_start, struct pt_buf *name)
+bool pt_jit_find(struct pt_jit *jit, uint64_t address, struct pt_jit_range *ret,
+		 struct pt_buf *name)
 {
 	pthread_mutex_lock(&jit->map_lock);
 	const struct pt_jit_function *function = pt_jit_map_find(&jit->map, address);
 	if (function) {
-		*ret_start = function->start;
+		*ret = (struct pt_jit_range){ function->start, function->end };
 		if (name)
 			pt_buf_add_text(name, function->name);
 	}
 	pthread_mutex_unlock(&jit->map_lock);
 	return function;
+}
+
+struct pt_object *pt_object_freeze(struct pt_object *object, uint64_t offset)
+{
+	const struct pt_entry *region = pt_entry_of(object);
+	struct pt_key key = { PT_KEY_FROZEN, object->identity };
+	struct pt_jit_range function = { 0 };
+	PT_SCOPED(pt_buf) name = { 0 };
+	bool is_new;
+
+	if (offset < region->size)
+		pt_jit_find(region->jit, region->base + offset, &function, &name);
+	if (name.error)
+		return NULL;
+	pt_key_add(&key, &function, sizeof(function));
+	pt_key_add(&key, pt_buf_text(&name), name.size);
+
+	struct pt_entry *entry =
+		pt_entry_get(region->objects, &key, PT_OBJECT_ANON, ANON, strlen(ANON), &is_new);
+	if (!entry)
+		return NULL;
+	if (is_new) {
+		entry->sole_name = PT_MOVE(name.data);
+		entry->sole_start = function.start - pt_min(function.start, region->base);
+		entry->size = function.end - pt_min(function.end, region->base);
+		entry->bytes += name.capacity;
+		entry->objects->other_bytes += name.capacity;
+		entry->object.identity = key.high;
+		entry->object.loaded = true;
+	}
+	return &entry->object;
 }

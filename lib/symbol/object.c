@@ -67,21 +67,21 @@ static bool look_up(struct pt_object *object, uint64_t offset, uint64_t *ret_sta
 		    struct pt_buf *name)
 {
 	const struct pt_entry *entry = pt_entry_of(object);
-	uint64_t start;
+	struct pt_jit_range function;
 
 	if (!object->loaded || offset >= entry->size)
 		return false;
 	if (entry->tables) {
-		if (!pt_tables_find(entry->tables, entry->base + offset, &start, name))
+		if (!pt_tables_find(entry->tables, entry->base + offset, &function.start, name))
 			return false;
-	} else if (entry->sole_name) {
+	} else if (entry->sole_name && offset >= entry->sole_start) {
 		if (name)
 			pt_buf_add_text(name, entry->sole_name);
-		start = 0;
-	} else if (!entry->jit || !pt_jit_find(entry->jit, entry->base + offset, &start, name)) {
+		function.start = entry->sole_start;
+	} else if (!entry->jit || !pt_jit_find(entry->jit, entry->base + offset, &function, name)) {
 		return false;
 	}
-	*ret_start = start - pt_min(start, entry->base);
+	*ret_start = function.start - pt_min(function.start, entry->base);
 	return true;
 }
 

@@ -120,6 +120,11 @@ bool pt_object_function_name(struct pt_object *object, uint64_t offset, struct p
  * up, and those that this was called for. It costs nothing for a recording. */
 void pt_object_keep_name(struct pt_object *object, uint64_t offset);
 
+/* A JIT puts new code where old code was, and its names go when it ends. So this gives, for an
+ * anonymous mapping, an object with the same offsets that keeps the function now at `offset`, if
+ * any, and never learns another. With a reference, or NULL without memory. One thread only. */
+struct pt_object *pt_object_freeze(struct pt_object *object, uint64_t offset);
+
 /* The ELF virtual address of a file offset. Returns false if it is not known. */
 bool pt_object_address(const struct pt_object *object, uint64_t offset, uint64_t *ret);
 

@@ -74,15 +74,11 @@ static uint32_t take_id(struct pt_objects *objects)
 	return objects->pages[page] ? objects->next_id++ : 0;
 }
 
-static size_t entry_bytes(size_t path_length)
-{
-	return sizeof(struct pt_entry) + path_length + 1;
-}
-
 struct pt_entry *pt_entry_new(struct pt_objects *objects, enum pt_object_kind kind,
 			      const char *path, size_t path_length)
 {
-	PT_AUTO_FREE struct pt_entry *entry = calloc(1, entry_bytes(path_length));
+	size_t bytes = sizeof(struct pt_entry) + path_length + 1;
+	PT_AUTO_FREE struct pt_entry *entry = calloc(1, bytes);
 	if (!entry)
 		return NULL;
 
@@ -98,7 +94,8 @@ struct pt_entry *pt_entry_new(struct pt_objects *objects, enum pt_object_kind ki
 	entry->object.path = memcpy(entry->path, path, path_length);
 	entry->objects = objects;
 	entry->shared.refs = 1;
-	objects->other_bytes += entry_bytes(path_length);
+	entry->bytes = bytes;
+	objects->other_bytes += bytes;
 	return PT_MOVE(entry);
 }
 
@@ -150,7 +147,7 @@ void pt_entry_unref(struct pt_entry *entry)
 	*slot_of(objects, entry->object.id) = NULL;
 	objects->free_ids.items[objects->free_ids.count++] = entry->object.id;
 	pthread_mutex_unlock(&objects->lock);
-	objects->other_bytes -= entry_bytes(strlen(entry->path));
+	objects->other_bytes -= entry->bytes;
 	pt_tables_unref(objects, entry->tables);
 	pt_jit_unref(entry->jit);
 	pt_entry_unref(entry->usual);

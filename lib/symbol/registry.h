@@ -59,11 +59,13 @@ struct pt_entry {
 	struct pt_object object;
 	struct pt_objects *objects;
 	struct pt_shared shared;
+	size_t bytes;
 
 	/* The names come from one of these. */
 	struct pt_tables *tables;
 	struct pt_jit *jit;
-	char *sole_name;
+	char *sole_name; /* Of the one function, from `sole_start` on. */
+	uint64_t sole_start;
 	uint64_t base,
 		size; /* Offsets below `size` are at `base` in the tables or the JIT's map. */
 
@@ -115,6 +117,7 @@ static inline struct pt_entry *pt_entry_of(const struct pt_object *object)
 enum {
 	PT_KEY_FILE = 1,
 	PT_KEY_ANON,
+	PT_KEY_FROZEN,
 	PT_KEY_TABLES,
 	PT_KEY_JIT
 };

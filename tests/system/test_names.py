@@ -9,19 +9,19 @@ import random
 import re
 import shutil
 import signal
+import struct
 import subprocess
 
 import pytest
 
+import fake
 import rig
+from rig import cgroups
+from rig.cgroups import running
 
 EVENT = "freq=997,levels=user"
 STACKS = "freq=499,levels=user,call-graph=auto"
 KERNEL = "freq=997,levels=kernel"
-# Only this cgroup is sampled, so that a busy machine gives the indexer no more to do.
-CGROUP = next((path for path in map(pathlib.Path, ["/sys/fs/cgroup", "/sys/fs/cgroup/unified"])
-               if (path / "cgroup.controllers").exists()), pathlib.Path("/no/cgroup2")
-              ) / f"perftap-names-{os.getpid()}"
 LLVM = pathlib.Path("/usr/lib/llvm-19/bin")
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 ENOUGH = 10  # Samples.
@@ -32,32 +32,9 @@ def sh(*command, **options):
                           errors="replace", **options).stdout
 
 
-@contextlib.contextmanager
-def cgroup(path):
-    path.mkdir()
-    try:
-        yield path
-    finally:
-        rig.wait_for(lambda: "populated 0" in (path / "cgroup.events").read_text())
-        path.rmdir()
-
-
-@contextlib.contextmanager
-def start(keys=EVENT, **options):
-    with contextlib.nullcontext() if CGROUP.exists() else cgroup(CGROUP), rig.Daemon(
-            "--window", "100ms", "-e", f"cpu-clock/{keys},cgroup={CGROUP.name}/",
-            **options) as daemon:
-        yield daemon
-
-
-def running(*command, inside=CGROUP, **options):
-    return rig.running(*command, preexec_fn=lambda: (inside / "cgroup.procs").write_text("0"),
-                       **options)
-
-
 @pytest.fixture
 def daemon(root):
-    with start() as started:
+    with cgroups.daemon(EVENT) as started:
         yield started
 
 
@@ -74,6 +51,7 @@ def build(workload, tmp_path):
 def paused(daemon):
     """What happens in the block is over before the daemon looks."""
     daemon.process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, daemon.process.pid, os.WSTOPPED)
     try:
         yield
     finally:
@@ -143,6 +121,17 @@ def test_a_program_that_is_already_gone(daemon, build, flag):
 
 
 @both_claims
+def test_a_program_that_is_deleted_while_it_runs(daemon, build, flag):
+    program = build("alpha", flag)
+    with contextlib.ExitStack() as stack:
+        with paused(daemon):
+            process = stack.enter_context(running(program))
+            wait_until_spinning(process)
+            program.unlink()
+        assert hottest(daemon, process) == "alpha"
+
+
+@both_claims
 def test_a_program_that_is_replaced_while_it_runs(daemon, build, flag):
     program, other = build("alpha", flag), build("beta", flag, to="other")
     with contextlib.ExitStack() as stack:
@@ -188,11 +177,11 @@ def test_a_brief_program_in_a_container_that_was_never_sampled(root, build, tmp_
     build("alpha", flag, to="lower/program")
     script = ("mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work none merged && "
               "echo && exec sleep infinity")
-    with cgroup(CGROUP), cgroup(CGROUP / "container") as container, running(
-            "unshare", "-m", "sh", "-c", script, inside=container, cwd=tmp_path,
-            stdout=subprocess.PIPE) as init:
+    with cgroups.made(cgroups.OWN), cgroups.made(cgroups.OWN / "container") as container, \
+            running("unshare", "-m", "sh", "-c", script, inside=container, cwd=tmp_path,
+                    stdout=subprocess.PIPE) as init:
         assert init.stdout.readline()
-        with start() as daemon:
+        with cgroups.daemon(EVENT) as daemon:
             with paused(daemon):
                 process = run_briefly("nsenter", "-m", "-t", init.pid, tmp_path / "merged/program",
                                       inside=container)
@@ -210,11 +199,11 @@ def test_a_file_system_that_hangs(daemon, build, tmp_path):
     build("alpha", to="real/program")
     # Attributes are never cached, so every look at the file has to ask bindfs.
     with running("unshare", "-m", "bindfs", "-f", "-o", "attr_timeout=0", tmp_path / "real",
-                     tmp_path / "fuse") as server, contextlib.ExitStack() as stack:
+                 tmp_path / "fuse") as server, contextlib.ExitStack() as stack:
         rig.wait_for(pathlib.Path(f"/proc/{server.pid}/root/{tmp_path}/fuse/program").exists)
         with paused(daemon):
             stuck = stack.enter_context(running("nsenter", "-m", "-t", server.pid,
-                                                    tmp_path / "fuse/program"))
+                                                tmp_path / "fuse/program"))
             wait_until_spinning(stuck)
             server.send_signal(signal.SIGSTOP)
             stack.callback(server.kill)
@@ -226,7 +215,10 @@ def test_a_file_system_that_hangs(daemon, build, tmp_path):
 @pytest.mark.parametrize("linker", ["bfd", "lld", "mold"])
 def test_linkers_and_their_plt_entries(daemon, build, workload, linker):
     flag = f"-fuse-ld={linker}"
-    with running(build("alpha", flag)) as process:
+    program = build("alpha", flag)
+    address = int(re.search(r"(\w+) t alpha", sh("nm", program))[1], 16)
+    assert (address == file_offset(program, "alpha")) == (linker == "bfd")
+    with running(program) as process:
         assert hottest(daemon, process) == "alpha"
     for flags in [(), ("-fcf-protection", "-Wl,-z,now", "-no-pie")]:
         got = rig.perftap_json("report", "-e", "page-faults/period=1,levels=user/", "--",
@@ -247,7 +239,7 @@ def test_a_program_rewritten_by_bolt(root, workload, tmp_path):
     sh(LLVM / "llvm-bolt", original, "-o", program, f"--data={tmp_path}/fdata",
        "--split-functions", "--split-strategy=all", "--reorder-blocks=ext-tsp")
     assert sh("readelf", "-lW", program).count("R E") == 2
-    with start(STACKS) as daemon, running(program) as process:
+    with cgroups.daemon(STACKS) as daemon, running(program) as process:
         wait_for_symbol(daemon, r"heavy\.cold.*", pid=process.pid)
         wait_for_symbol(daemon, "light.*", pid=process.pid)
         stacks = [row["stack"] for row in rows(daemon, pid=process.pid, view="stacks")]
@@ -314,7 +306,7 @@ def test_odd_names_in_every_format(daemon, build, symbol, want):
         return daemon.get("/v1/profile", pid=process.pid, object="program", format=format)
 
     assert want in {json.loads(line).get("symbol") for line in get("rows").splitlines()}
-    assert want[:3].encode() in gzip.decompress(get("pprof"))
+    assert want.replace("\n", "\ufffd").encode() in gzip.decompress(get("pprof"))
     for line in get("folded").decode().splitlines():
         assert re.fullmatch(r"program;[^;]+ \d+", line)
 
@@ -325,7 +317,7 @@ def test_a_program_that_carries_the_build_id_of_libc(root, build, workload, tmp_
     forger = build("forged", "-static", f"-Wl,--build-id=0x{build_id(libc)}")
     os.chown(forger, 65534, 65534)
     script = f"mount --bind {forger} {libc} && exec {libc}"  # It takes the path too.
-    with start(STACKS) as daemon:
+    with cgroups.daemon(STACKS) as daemon:
         with running("unshare", "-m", "sh", "-c", script) as process:
             wait_for_symbol(daemon, "forged", pid=process.pid)
         with running(victim) as process:
@@ -350,7 +342,8 @@ def bytes_read(daemon):
 
 def test_a_jit_map_of_hundreds_of_megabytes(root, workload):
     size = 200 << 20
-    with start(env={"ASAN_OPTIONS": "quarantine_size_mb=1"}) as daemon, jit(workload) as process:
+    with cgroups.daemon(EVENT, env={"ASAN_OPTIONS": "quarantine_size_mb=1"}) as daemon, \
+            jit(workload) as process:
         process.stdin.write(b"first\n")
         wait_for_symbol(daemon, "first", pid=process.pid)
         before = resident_bytes(daemon)
@@ -366,10 +359,20 @@ def test_a_jit_map_of_hundreds_of_megabytes(root, workload):
         assert resident_bytes(daemon) - before < size / 3
 
 
+def test_a_jit_map_that_is_written_anew(daemon, workload):
+    """As Java's is, at each jcmd Compiler.perfmap."""
+    with jit(workload) as process:
+        process.stdin.write(b"old\n")
+        wait_for_symbol(daemon, "old", pid=process.pid)
+        with paused(daemon):
+            process.map.write_text(process.map.read_text().replace("old", "new and longer"))
+        wait_for_symbol(daemon, "new and longer", pid=process.pid)
+
+
 def test_a_jit_in_its_own_namespaces(daemon, workload, tmp_path):
     script = 'exec 9<"$0" && mount -t tmpfs none /tmp && exec "$@" /dev/fd/9'
     with running("unshare", "-mpf", "sh", "-c", script, workload("jit.c"), *AS_NOBODY,
-                     stdin=subprocess.PIPE, bufsize=0) as process:
+                 stdin=subprocess.PIPE, bufsize=0) as process:
         process.stdin.write(b"in a container\n")
         wait_for_symbol(daemon, "in a container")
 
@@ -386,14 +389,41 @@ def test_a_jit_map_that_a_stranger_owns_is_ignored(daemon, workload):
         wait_for_symbol(daemon, "planted", pid=process.pid)
 
 
+def test_branches_in_jit_code_keep_the_names_of_their_time():
+    code = 0x7f0000000000
+    branches = [(code + 0x18, code + 0x40, 0), (code + 8, code + 0x10, 0)]
+
+    def ends(view="branches", first="from", second="to"):
+        return {(row[first]["symbol"], row[first]["offset"], row[second]["symbol"])
+                for row in daemon.profile(view=view)["rows"]}
+
+    def is_sampled(name):
+        kernel.deliver(*kernel.events(), fake.Sample(code, process.pid, branches=branches))
+        return (name, "0x8", name) in ends()
+
+    with fake.Kernel("skylake", cpus=[0]) as kernel, rig.running("sleep", "infinity") as process, \
+            kernel.daemon("--window", "100ms", "-e", "cycles/branch-type=any/") as daemon, \
+            open(f"/tmp/perf-{process.pid}.map", "w") as lines, contextlib.ExitStack() as stack:
+        stack.callback(os.unlink, lines.name)
+        kernel.sideband(0, fake.abi.MMAP2, fake.abi.MISC_USER, struct.pack(
+            "IIQQ40x", process.pid, process.pid, code, 4096) + fake.abi.padded("//anon"))
+        for name, size in ("early", 0x20), ("late", 0x80):
+            print(f"{code + 4:x} {size:x} {name}", file=lines, flush=True)
+            rig.wait_for(lambda: is_sampled(name), name)
+        assert ends() >= {("early", "0x8", "early"), ("early", "0x18", None),
+                          ("late", "0x8", "late"), ("late", "0x18", "late")}
+        assert ends("blocks", "start", "end") >= {("early", "0x10", "early"),
+                                                  ("late", "0x10", "late")}
+
+
 def test_the_kernel_and_a_bpf_program(root, workload):
     name = r"bpf_prog_\w+_count_down(_\[k\])?"
-    with start(KERNEL) as daemon:
+    with cgroups.daemon(KERNEL) as daemon:
         with running("cat", "/dev/urandom", stdout=subprocess.DEVNULL) as process:
             wait_for_symbol(daemon, r".*(chacha|random).*", pid=process.pid)
         with running(workload("bpf_spin.c")) as process:
             wait_for_symbol(daemon, name, pid=process.pid)
-            with start(KERNEL) as later:  # It finds the program in kallsyms.
+            with cgroups.daemon(KERNEL) as later:  # It finds the program in kallsyms.
                 wait_for_symbol(later, name, pid=process.pid)
 
 
@@ -414,12 +444,13 @@ def test_an_executable_of_a_gigabyte(root, build, tmp_path):
         file.write(image[:64])
         file.seek(1 << 30)
         file.write(image)
-    with start() as daemon:
+    with cgroups.daemon(STACKS, env={"ASAN_OPTIONS": "quarantine_size_mb=1"}) as daemon:
         daemon.settle()
         before = resident_bytes(daemon)
         with running(program) as process:
-            assert hottest(daemon, process) == "alpha"
-        assert resident_bytes(daemon) - before < 128 << 20
+            stack = rows(daemon, pid=process.pid, object="program", view="stacks")[0]["stack"]
+        assert (stack[0], stack[-1]) == ("_start", "alpha")
+        assert resident_bytes(daemon) - before < 32 << 20
         assert daemon.status()["lost"] == 0
 
 
@@ -440,7 +471,7 @@ def test_damaged_files_never_stop_the_daemon(root, workload, tmp_path):
             image[chance.randrange(len(image))] = chance.choice([0, 255, chance.getrandbits(8)])
         image[offset:offset + 64] = whole[offset:offset + 64]
         copy.write_bytes(image)
-    with start(STACKS) as daemon, running(mapper, offset, *copies) as process:
+    with cgroups.daemon(STACKS) as daemon, running(mapper, offset, *copies) as process:
         rig.wait_for(lambda: {str(copy) for copy in copies} <= {
             row["object"] for row in daemon.profile(pid=process.pid, limit=0)["rows"]})
         assert "count_down" in symbols(daemon, pid=process.pid, object="copy0")

@@ -12,6 +12,7 @@ import uuid
 import pytest
 
 import rig
+from rig import cgroups
 
 EVENT = ("--window", "100ms", "-e", "cpu-clock/freq=997/")
 
@@ -26,17 +27,12 @@ def relay(workload, tmp_path):
 @pytest.fixture
 def cgroup():
     """cgroup(PATH) makes one, below a top folder whose name is the test's own."""
-    root = pathlib.Path("/sys/fs/cgroup")
-    root = root if (root / "cgroup.controllers").exists() else root / "unified"
-    top = root / f"test{secrets.token_hex(4)}.slice"
-
     def make(path):
         (top / path).mkdir(parents=True)
         return top / path, f"/{top.name}/{path}"
 
-    yield make
-    for folder, _, _ in os.walk(top, topdown=False):
-        os.rmdir(folder)
+    with cgroups.made(cgroups.OWN) as top:
+        yield make
 
 
 def run(*command):
