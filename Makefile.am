@@ -54,7 +54,9 @@ perftap_indexer_LDADD = libindexer.a $(LDADD) $(DW_LIBS) $(SECCOMP_LIBS)
 libindexer_a_SOURCES = \
 	privsep/cfi/aarch64.c \
 	privsep/cfi/compile.c privsep/cfi/compile.h \
+	privsep/cfi/elf.c privsep/cfi/elf.h \
 	privsep/cfi/entries.c privsep/cfi/entries.h \
+	privsep/cfi/go.c privsep/cfi/go.h \
 	privsep/cfi/program.c privsep/cfi/program.h \
 	privsep/cfi/reader.h \
 	privsep/cfi/target.h \

@@ -47,7 +47,9 @@ static int converse(const struct pt_indexer_call *call, int socket, struct pt_in
 	if (reply.outcome != PT_INDEXER_DONE)
 		return pt_fail(err, -ENOEXEC, "%s", reply.text);
 	r = pt_index_map(fd, call->request.max_bytes, ret);
-	return r < 0 ? pt_fail(err, r, "cannot use the indexer's tables: %s", strerror(-r)) : 0;
+	if (r < 0)
+		return pt_fail(err, r, "cannot use the indexer's tables: %s", strerror(-r));
+	return *reply.text ? pt_fail(err, 1, "%s", reply.text) : 0;
 }
 
 static void *reap(void *pid)

@@ -33,7 +33,7 @@ enum pt_indexer_outcome {
 
 struct pt_indexer_reply {
 	uint32_t outcome;
-	char text[NAME_MAX + 1]; /* Why it failed, or what .gnu_debuglink names. */
+	char text[NAME_MAX + 1]; /* What it lacks or why it failed; or the debug link. */
 };
 
 struct pt_indexer_call {
@@ -54,6 +54,7 @@ struct pt_indexer {
 
 void pt_indexer_clear(struct pt_indexer *indexer);
 
-/* Starts it if need be, and waits for the index. The descriptors stay the caller's. */
+/* Starts it if need be, and waits for the index. The descriptors stay the caller's. Returns 0,
+ * -errno, or 1 with the reason in `err` if the index lacks its unwind table. */
 int pt_indexer_run(struct pt_indexer *indexer, const struct pt_indexer_call *call,
 		   struct pt_index *ret, struct pt_error *err);

@@ -67,6 +67,8 @@ void pt_tables_fill(struct pt_objects *objects, struct pt_tables *tables,
 	/* Never all the room, so that a few huge files leave some for the many small ones. */
 	call->request.max_bytes = pt_min(pt_objects_room(objects) / 4 * 3, MAX_INDEX_BYTES);
 	int r = pt_objects_index(objects, call, &tables->index, &err);
+	if (r > 0)
+		pt_log(LOG_WARNING, "no unwind table for %s: %s", what, err.message);
 	if (r >= 0)
 		r = charge(objects, tables, &err);
 	if (r >= 0)

@@ -1,6 +1,7 @@
 #include "privsep/cfi/compile.h"
 
 #include "base/table.h"
+#include "privsep/cfi/go.h"
 #include "privsep/cfi/target.h"
 
 #define MAX_CODE_SEGMENTS 16
@@ -16,6 +17,7 @@ enum span_kind {
 	SPAN_SIGRETURN,
 	SPAN_PLT,
 	SPAN_FUNCTION,
+	SPAN_GO_FUNCTION,
 	SPAN_ENTRY,
 };
 
@@ -23,7 +25,7 @@ enum span_kind {
 struct span {
 	uint32_t start, end;
 	uint32_t kind;
-	uint32_t function; /* Its index in `functions`. */
+	uint32_t function; /* Its index in `functions` or `go_functions`. */
 };
 
 struct known_rule {
@@ -40,6 +42,7 @@ struct compiler {
 	int error;
 
 	PT_VEC(struct pt_cfi_entry) functions;
+	PT_VEC(struct pt_go_function) go_functions;
 	PT_VEC(struct span) spans;
 	struct span span; /* The one being described. */
 
@@ -53,6 +56,7 @@ static const struct pt_cfi_rule no_rule = { PT_CFI_NONE };
 static void compiler_clear(struct compiler *compiler)
 {
 	pt_vec_clear(&compiler->functions);
+	pt_vec_clear(&compiler->go_functions);
 	pt_vec_clear(&compiler->spans);
 	pt_table_clear(&compiler->rules);
 	pt_vec_clear(&compiler->offsets);
@@ -91,7 +95,8 @@ static int add_span(struct compiler *compiler, enum span_kind kind, uint64_t add
 
 		uint64_t start = segment->p_offset + at;
 		struct span span = { start, start + pt_min(size, segment->p_filesz - at), kind,
-				     compiler->functions.count };
+				     kind == SPAN_GO_FUNCTION ? compiler->go_functions.count
+							      : compiler->functions.count };
 		return pt_vec_push(&compiler->spans, span);
 	}
 	return 0;
@@ -113,7 +118,7 @@ static int add_plts(struct compiler *compiler)
 	GElf_Shdr section;
 
 	for (size_t i = 0; i < PT_COUNT(names); i++)
-		if (pt_cfi_section(compiler->elf, names[i], &section) &&
+		if (pt_elf_section(compiler->elf, names[i], &section) &&
 		    add_span(compiler, SPAN_PLT, section.sh_addr, section.sh_size) < 0)
 			return -ENOMEM;
 	return 0;
@@ -141,7 +146,7 @@ static bool needs_libraries(Elf *elf)
 	GElf_Phdr segment;
 	GElf_Dyn entry;
 
-	if (!pt_cfi_segment(elf, PT_DYNAMIC, NULL, &segment))
+	if (!pt_elf_segment(elf, PT_DYNAMIC, NULL, &segment))
 		return false;
 
 	Elf_Data *data = elf_getdata_rawchunk(elf, segment.p_offset, segment.p_filesz, ELF_T_DYN);
@@ -158,7 +163,7 @@ static int add_entry(struct compiler *compiler, uint64_t address)
 	GElf_Phdr segment;
 
 	if (!address || compiler->is_go ||
-	    (!pt_cfi_segment(compiler->elf, PT_INTERP, NULL, &segment) &&
+	    (!pt_elf_segment(compiler->elf, PT_INTERP, NULL, &segment) &&
 	     needs_libraries(compiler->elf)))
 		return 0;
 	return add_span(compiler, SPAN_ENTRY, address, MAX_ENTRY_BYTES);
@@ -183,7 +188,7 @@ static int add_go_roots(struct compiler *compiler)
 	GElf_Shdr header;
 	GElf_Sym symbol;
 	Elf_Scn *section =
-		compiler->is_go ? pt_cfi_section(compiler->elf, ".symtab", &header) : NULL;
+		compiler->is_go ? pt_elf_section(compiler->elf, ".symtab", &header) : NULL;
 	if (!section)
 		return 0;
 
@@ -193,6 +198,16 @@ static int add_go_roots(struct compiler *compiler)
 		    add_span(compiler, SPAN_ROOT, symbol.st_value, symbol.st_size) < 0)
 			return -ENOMEM;
 	return 0;
+}
+
+static int add_go_function(void *context, const struct pt_go_function *function)
+{
+	struct compiler *compiler = context;
+	enum span_kind kind = is_go_root(function->name) ? SPAN_ROOT : SPAN_GO_FUNCTION;
+
+	if (add_span(compiler, kind, function->address, function->size) < 0)
+		return -ENOMEM;
+	return pt_vec_push(&compiler->go_functions, *function);
 }
 
 static int compare_spans(const void *left, const void *right)
@@ -251,6 +266,17 @@ static void add_go_row(void *context, uint64_t offset, const struct pt_cfi_rule 
 	add_span_row(context, offset, &completed);
 }
 
+static void add_go_frame(void *context, uint64_t offset, int32_t frame_bytes)
+{
+	const struct compiler *compiler = context;
+	struct pt_cfi_rule rule = compiler->target->on_entry;
+
+	if (frame_bytes < 0 ||
+	    __builtin_add_overflow(rule.cfa_offset, frame_bytes, &rule.cfa_offset))
+		rule = no_rule;
+	add_go_row(context, offset, &rule);
+}
+
 /* glibc ends its entry for clone just before the system call, since the rules are wrong for the
  * child. But it is the parent that spends time there. */
 static uint32_t extend_over_clone(const struct compiler *compiler, uint32_t end)
@@ -276,6 +302,8 @@ static void describe(struct compiler *compiler, struct span span, uint32_t limit
 
 		pt_cfi_run(entry, &compiler->target->registers, from_go ? add_go_row : add_span_row,
 			   compiler);
+	} else if (span.kind == SPAN_GO_FUNCTION) {
+		pt_go_frames(&compiler->go_functions.items[span.function], add_go_frame, compiler);
 	} else if (span.kind == SPAN_PLT) {
 		struct pt_bytes code = { compiler->file.data + span.start, span.end - span.start };
 
@@ -339,18 +367,18 @@ int pt_cfi_compile(Elf *elf, Elf *debug, struct pt_buf *out)
 {
 	PT_SCOPED(compiler) compiler = { .elf = elf };
 	GElf_Ehdr header;
-	GElf_Shdr section;
 
 	compiler.target = gelf_getehdr(elf, &header) ? find_target(&header) : NULL;
 	compiler.file.data = (const uint8_t *)elf_rawfile(elf, &compiler.file.size);
 	if (!compiler.target || !compiler.file.data)
 		return 0;
 
-	compiler.is_go = pt_cfi_section(elf, ".go.buildinfo", &section);
+	compiler.is_go = pt_elf_section(elf, ".go.buildinfo", NULL);
 	compiler.may_be_libc = compiler.file.size <= MAX_LIBC_BYTES;
 	find_segments(&compiler);
 	if (pt_cfi_entries(elf, debug, add_function, &compiler) < 0 || add_plts(&compiler) < 0 ||
 	    add_sigreturn(&compiler) < 0 || add_go_roots(&compiler) < 0 ||
+	    pt_go_functions(elf, add_go_function, &compiler) < 0 ||
 	    add_entry(&compiler, header.e_entry) < 0)
 		return -ENOMEM;
 

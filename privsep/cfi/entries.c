@@ -5,39 +5,12 @@
 
 #include "privsep/cfi/compile.h"
 
-#define MAX_SEGMENTS 256
-
 struct frames {
 	const unsigned char *ident;
 	Elf_Data *data;
 	uint64_t address; /* At which the data is loaded. */
 	bool is_eh_frame;
 };
-
-Elf_Scn *pt_cfi_section(Elf *elf, const char *name, GElf_Shdr *ret)
-{
-	size_t names;
-
-	if (!elf || elf_getshdrstrndx(elf, &names) < 0)
-		return NULL;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		if (!gelf_getshdr(section, ret) || ret->sh_type == SHT_NOBITS)
-			continue;
-
-		const char *found = elf_strptr(elf, names, ret->sh_name);
-		if (found && pt_streq(found, name))
-			return section;
-	}
-	return NULL;
-}
-
-bool pt_cfi_segment(Elf *elf, uint32_t type, const uint64_t *address, GElf_Phdr *ret)
-{
-	for (int i = 0; i < MAX_SEGMENTS && gelf_getphdr(elf, i, ret); i++)
-		if (ret->p_type == type && (!address || *address - ret->p_vaddr < ret->p_filesz))
-			return true;
-	return false;
-}
 
 static uint64_t read_encoded(const struct frames *frames, struct pt_cfi_reader *reader,
 			     uint8_t encoding)
@@ -180,7 +153,7 @@ static void find_loaded_eh_frame(Elf *elf, struct frames *frames)
 	struct frames header = { .ident = frames->ident };
 	GElf_Phdr segment;
 
-	if (!pt_cfi_segment(elf, PT_GNU_EH_FRAME, NULL, &segment))
+	if (!pt_elf_segment(elf, PT_GNU_EH_FRAME, NULL, &segment))
 		return;
 	header.address = segment.p_vaddr;
 	header.data = elf_getdata_rawchunk(elf, segment.p_offset, segment.p_filesz, ELF_T_BYTE);
@@ -191,7 +164,7 @@ static void find_loaded_eh_frame(Elf *elf, struct frames *frames)
 	struct pt_cfi_reader reader = { bytes + 4, bytes + header.data->d_size };
 
 	frames->address = read_address(&header, &reader, bytes[1]);
-	if (reader.failed || !pt_cfi_segment(elf, PT_LOAD, &frames->address, &segment))
+	if (reader.failed || !pt_elf_segment(elf, PT_LOAD, &frames->address, &segment))
 		return;
 
 	uint64_t skipped = frames->address - segment.p_vaddr;
@@ -202,7 +175,7 @@ static void find_loaded_eh_frame(Elf *elf, struct frames *frames)
 static Elf_Data *find_debug_frame(Elf *elf)
 {
 	GElf_Shdr header;
-	Elf_Scn *section = pt_cfi_section(elf, ".debug_frame", &header);
+	Elf_Scn *section = pt_elf_section(elf, ".debug_frame", &header);
 
 	if (!section || ((header.sh_flags & SHF_COMPRESSED) && elf_compress(section, 0, 0) < 0))
 		return NULL;
@@ -219,7 +192,7 @@ int pt_cfi_entries(Elf *elf, Elf *debug, pt_cfi_entry_visitor *visit, void *cont
 	if (!frames.ident || frames.ident[EI_DATA] != native)
 		return 0;
 
-	Elf_Scn *section = pt_cfi_section(elf, ".eh_frame", &header);
+	Elf_Scn *section = pt_elf_section(elf, ".eh_frame", &header);
 	if (section) {
 		frames.data = elf_rawdata(section, NULL);
 		frames.address = header.sh_addr;

@@ -1,8 +1,7 @@
 /* The entries of .eh_frame and .debug_frame. */
 #pragma once
 
-#include <gelf.h>
-
+#include "privsep/cfi/elf.h"
 #include "privsep/cfi/reader.h"
 
 /* What functions have in common: a CIE. */
@@ -24,9 +23,3 @@ typedef int pt_cfi_entry_visitor(void *context, const struct pt_cfi_entry *entry
 
 /* Visits those of .eh_frame and then those of .debug_frame. Returns 0 or the visitor's failure. */
 int pt_cfi_entries(Elf *elf, Elf *debug, pt_cfi_entry_visitor *visit, void *context);
-
-/* The section of that name, if it has contents. */
-Elf_Scn *pt_cfi_section(Elf *elf, const char *name, GElf_Shdr *ret);
-
-/* The program header of that type which holds `*address`, or any if that is NULL. */
-bool pt_cfi_segment(Elf *elf, uint32_t type, const uint64_t *address, GElf_Phdr *ret);

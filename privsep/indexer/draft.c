@@ -6,6 +6,9 @@
 
 #include "base/io.h"
 
+/* libiberty gives up on names of over 1 KiB, to spare small stacks. Templates make longer ones. */
+#define MAX_MANGLED_BYTES (8 * PT_KIB)
+
 static void add_piece(const char *piece, size_t size, void *out)
 {
 	pt_buf_add(out, piece, size);
@@ -14,9 +17,10 @@ static void add_piece(const char *piece, size_t size, void *out)
 static bool try_demangler(int (*demangler)(const char *, int, demangle_callbackref, void *),
 			  const char *symbol, struct pt_buf *out)
 {
+	int options = strlen(symbol) <= MAX_MANGLED_BYTES ? DMGL_NO_RECURSE_LIMIT : DMGL_NO_OPTS;
 	size_t before = out->size;
 
-	if (demangler(symbol, DMGL_NO_OPTS, add_piece, out))
+	if (demangler(symbol, options, add_piece, out))
 		return true;
 	pt_buf_truncate(out, before);
 	return false;
@@ -190,11 +194,13 @@ int pt_draft_seal(struct pt_draft *draft, uint64_t max_bytes, struct pt_error *e
 	static const char padding[8];
 	struct pt_index_header header;
 
-	if (total_bytes(draft) > max_bytes)
+	if (total_bytes(draft) > max_bytes) {
+		pt_error_set(err, "its tables need %zu KiB; raise the memory setting",
+			     (size_t)total_bytes(draft) / PT_KIB + 1);
 		pt_buf_clear(&draft->parts[PT_INDEX_UNWIND]);
+	}
 	if (total_bytes(draft) > max_bytes)
-		return pt_fail(err, -EFBIG, "its tables need %zu KiB; raise the memory setting",
-			       (size_t)total_bytes(draft) / PT_KIB + 1);
+		return -EFBIG;
 	for (int part = 0; part < PT_INDEX_PARTS; part++) {
 		if (draft->parts[part].error)
 			return pt_fail_memory(err);

@@ -38,7 +38,8 @@ int pt_draft_add(struct pt_draft *draft, uint64_t start, uint64_t size, bool ope
  * must lie after these. */
 int pt_draft_settle(struct pt_draft *draft);
 
-/* Returns a sealed memfd, or -errno. The unwind table goes first if it does not all fit. */
+/* Returns a sealed memfd, or -errno. If it does not all fit, the unwind table goes first, and `err`
+ * says so even on success. */
 int pt_draft_seal(struct pt_draft *draft, uint64_t max_bytes, struct pt_error *err);
 
 void pt_draft_clear(struct pt_draft *draft);

@@ -5,6 +5,7 @@
 #include <zlib.h>
 
 #include "privsep/cfi/compile.h"
+#include "privsep/cfi/go.h"
 
 #define MAX_DEBUGDATA_BYTES (256 * PT_MIB)
 
@@ -44,24 +45,6 @@ void pt_image_clear(struct pt_image *image)
 	elf_end(PT_MOVE(image->elf));
 }
 
-Elf_Scn *pt_elf_section(Elf *elf, const char *name)
-{
-	GElf_Shdr header;
-	size_t names;
-
-	if (elf_getshdrstrndx(elf, &names) < 0)
-		return NULL;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
-			continue;
-
-		const char *its_name = elf_strptr(elf, names, header.sh_name);
-		if (its_name && pt_streq(its_name, name))
-			return section;
-	}
-	return NULL;
-}
-
 int pt_image_add(const struct pt_image *image, struct pt_draft *draft, uint64_t address,
 		 uint64_t size, bool open, const char *name, enum pt_standing standing)
 {
@@ -80,11 +63,9 @@ struct symbols {
 
 static bool open_symbols(Elf *elf, const char *name, struct symbols *ret)
 {
-	Elf_Scn *section = pt_elf_section(elf, name);
-
 	ret->elf = elf;
-	ret->data = elf_getdata(section, NULL);
-	return ret->data && gelf_getshdr(section, &ret->header);
+	ret->data = elf_getdata(pt_elf_section(elf, name, &ret->header), NULL);
+	return ret->data;
 }
 
 static const char *name_of(const struct symbols *symbols, const GElf_Sym *symbol)
@@ -154,7 +135,7 @@ static int add_symbols(const struct pt_image *image, Elf *elf, const char *secti
 /* .gnu_debugdata is a whole ELF file, compressed, with the symbols that .dynsym lacks. */
 static Elf *open_debugdata(Elf *elf, struct pt_buf *bytes)
 {
-	Elf_Data *data = elf_rawdata(pt_elf_section(elf, ".gnu_debugdata"), NULL);
+	Elf_Data *data = elf_rawdata(pt_elf_section(elf, ".gnu_debugdata", NULL), NULL);
 	lzma_stream stream = LZMA_STREAM_INIT;
 
 	if (!data || !data->d_buf)
@@ -186,16 +167,27 @@ static int add_unwind_entry(void *context, uint64_t address, uint64_t size)
 			    PT_STANDING_NAMELESS);
 }
 
+static int add_go_function(void *context, const struct pt_go_function *function)
+{
+	const struct adding *adding = context;
+
+	return pt_image_add(adding->image, adding->draft, function->address, function->size, false,
+			    function->name, PT_STANDING_LOCAL);
+}
+
 int pt_image_functions(const struct pt_image *image, struct pt_draft *draft)
 {
 	PT_SCOPED(pt_buf) bytes = { .limit = MAX_DEBUGDATA_BYTES };
 	struct adding adding = { image, draft };
-	Elf *full = pt_elf_section(image->debug, ".symtab") ? image->debug : image->elf;
-	Elf *mini = pt_elf_section(full, ".symtab") ? NULL : open_debugdata(image->elf, &bytes);
+	Elf *full = pt_elf_section(image->debug, ".symtab", NULL) ? image->debug : image->elf;
+	bool stripped = !pt_elf_section(full, ".symtab", NULL);
+	Elf *mini = stripped ? open_debugdata(image->elf, &bytes) : NULL;
 
 	int r = add_symbols(image, mini ? mini : full, ".symtab", draft);
 	if (r >= 0)
 		r = add_symbols(image, image->elf, ".dynsym", draft);
+	if (r >= 0 && stripped)
+		r = pt_go_functions(image->elf, add_go_function, &adding);
 	if (r >= 0)
 		r = pt_image_add_plt(image, draft);
 	if (r >= 0)

@@ -1,9 +1,8 @@
 /* An ELF file as the indexer reads it, with its separate debug file. */
 #pragma once
 
-#include <gelf.h>
-
 #include "opener/outline.h"
+#include "privsep/cfi/elf.h"
 #include "privsep/indexer/draft.h"
 
 struct pt_image {
@@ -16,9 +15,6 @@ int pt_image_open(struct pt_image *image, int fd, struct pt_error *err);
 /* Ignores a file that fails the checksum of .gnu_debuglink, where there is no build ID. */
 void pt_image_add_debug(struct pt_image *image, int fd);
 void pt_image_clear(struct pt_image *image);
-
-/* The section of that name that has contents, or NULL. Accepts a NULL `elf`. */
-Elf_Scn *pt_elf_section(Elf *elf, const char *name);
 
 /* Adds a function by its virtual address, if that is in the file. Returns 0 or -ENOMEM. */
 int pt_image_add(const struct pt_image *image, struct pt_draft *draft, uint64_t address,

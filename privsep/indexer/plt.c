@@ -21,14 +21,13 @@ static void slots_clear(struct slots *slots)
 
 static int read_relocations(Elf *elf, const char *section_name, struct slots *slots)
 {
-	Elf_Data *relocations = elf_getdata(pt_elf_section(elf, section_name), NULL);
-	Elf_Scn *dynsym = pt_elf_section(elf, ".dynsym");
-	Elf_Data *symbols = elf_getdata(dynsym, NULL);
-	GElf_Rela relocation;
+	Elf_Data *relocations = elf_getdata(pt_elf_section(elf, section_name, NULL), NULL);
 	GElf_Shdr header;
+	Elf_Data *symbols = elf_getdata(pt_elf_section(elf, ".dynsym", &header), NULL);
+	GElf_Rela relocation;
 	GElf_Sym symbol;
 
-	if (!gelf_getshdr(dynsym, &header))
+	if (!symbols)
 		return 0;
 	for (int i = 0; gelf_getrela(relocations, i, &relocation); i++) {
 		uint64_t type = GELF_R_TYPE(relocation.r_info);
@@ -80,13 +79,12 @@ static uint64_t decode_aarch64(const uint8_t *code, size_t size, uint64_t addres
 static int add_entries(const struct pt_image *image, const char *section_name, bool x86,
 		       struct slots *slots, struct pt_draft *draft)
 {
-	Elf_Scn *section = pt_elf_section(image->elf, section_name);
-	Elf_Data *data = elf_rawdata(section, NULL);
-	jump_decoder *decode = x86 ? decode_x86_64 : decode_aarch64;
 	GElf_Shdr header;
+	Elf_Data *data = elf_rawdata(pt_elf_section(image->elf, section_name, &header), NULL);
+	jump_decoder *decode = x86 ? decode_x86_64 : decode_aarch64;
 	int r = 0;
 
-	if (!data || !data->d_buf || !gelf_getshdr(section, &header))
+	if (!data || !data->d_buf)
 		return 0;
 
 	size_t size = header.sh_entsize == 8 ? 8 : ENTRY_BYTES;
@@ -115,7 +113,7 @@ int pt_image_add_plt(const struct pt_image *image, struct pt_draft *draft)
 		return 0;
 
 	int r = read_relocations(image->elf, ".rela.plt", &slots);
-	if (r >= 0 && pt_elf_section(image->elf, ".plt.got"))
+	if (r >= 0 && pt_elf_section(image->elf, ".plt.got", NULL))
 		r = read_relocations(image->elf, ".rela.dyn", &slots);
 	for (size_t i = 0; r >= 0 && i < PT_COUNT(sections); i++)
 		r = add_entries(image, sections[i], file.e_machine == EM_X86_64, &slots, draft);

@@ -48,7 +48,7 @@ static void want_section(struct session *session, const char *name)
 	GElf_Word checksum;
 	char byte;
 
-	if (pt_elf_section(image->elf, name))
+	if (pt_elf_section(image->elf, name, NULL))
 		return;
 
 	const char *link = dwelf_elf_gnu_debuglink(image->elf, &checksum);
@@ -127,7 +127,7 @@ static int make_index(struct session *session, int parcel, struct pt_error *err)
 int pt_indexer_serve(int socket)
 {
 	PT_SCOPED(session) session = { .socket = socket, .file = -1, .debug = -1 };
-	struct pt_error err;
+	struct pt_error err = { "" };
 	int fds[2];
 
 	ssize_t got = pt_message_receive(socket, &session.request, sizeof(session.request), fds, 2);
@@ -139,5 +139,5 @@ int pt_indexer_serve(int socket)
 
 	PT_AUTO_FD index = make_index(&session, parcel, &err);
 	return index < 0 ? pt_indexer_refuse(socket, &err)
-			 : reply(socket, PT_INDEXER_DONE, "", index);
+			 : reply(socket, PT_INDEXER_DONE, err.message, index);
 }

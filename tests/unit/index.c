@@ -41,6 +41,8 @@ static void test_demangling(void **state)
 		{ "_ZNSt6thread4joinEv@GLIBCXX_3.4.11", "std::thread::join" },
 		{ "_ZN4shop4cart3add17h0123456789abcdefE", "shop::cart::add" },
 		{ "_RNvNtCs1234_4shop4cart3add", "shop::cart::add" },
+		{ "_ZN4shop4cart3add17h0123456789abcdefE.llvm.1234", "shop::cart::add" },
+		{ "_ZN4shop4Cart3addEi.cold", "shop::Cart::add" },
 		{ "_ZN4shop", "_ZN4shop" },
 		{ "_Run", "_Run" },
 		{ "@odd", "@odd" },
@@ -52,6 +54,27 @@ static void test_demangling(void **state)
 		pt_demangle(cases[i].symbol, &out);
 		assert_string_equal(pt_buf_text(&out), cases[i].want);
 	}
+}
+
+static void test_long_names_are_demangled(void **state)
+{
+	PT_SCOPED(pt_buf) symbol = { 0 };
+	PT_SCOPED(pt_buf) out = { 0 };
+
+	pt_buf_add_text(&symbol, "_ZN4shop3sumI");
+	for (int i = 0; i < 300; i++)
+		pt_buf_add_text(&symbol, "8Quantity");
+	pt_buf_add_text(&symbol, "EEvv");
+	pt_demangle(symbol.data, &out);
+	assert_non_null(pt_skip_prefix(out.data, "shop::sum<Quantity, Quantity, "));
+
+	/* The deepest nesting that is let through does not overflow the stack. */
+	pt_buf_truncate(&symbol, strlen("_ZN4shop3sumI"));
+	memset(pt_buf_extend(&symbol, 8100), 'P', 8100);
+	pt_buf_add_text(&symbol, "iEEvv");
+	pt_buf_truncate(&out, 0);
+	pt_demangle(symbol.data, &out);
+	assert_true(out.size > 8100);
 }
 
 #define GLOBAL(start, size, name)                     \
@@ -190,7 +213,7 @@ static void test_unwind_table_goes_first(void **state)
 {
 	PT_SCOPED(pt_draft) draft = { 0 };
 	PT_SCOPED(pt_index) index = { 0 };
-	struct pt_error err;
+	struct pt_error err = { "" };
 
 	assert_int_equal(pt_draft_add(&draft, 1, 1, false, "f", PT_STANDING_LOCAL), 0);
 	assert_int_equal(pt_draft_settle(&draft), 0);
@@ -200,8 +223,8 @@ static void test_unwind_table_goes_first(void **state)
 	assert_int_equal(pt_index_map(fd, 4096, &index), 0);
 	assert_string_equal(describe(&index, 1), "f@1");
 	assert_int_equal(index.parts[PT_INDEX_UNWIND].size, 0);
+	assert_string_equal(err.message, "its tables need 9 KiB; raise the memory setting");
 	assert_int_equal(pt_draft_seal(&draft, 8, &err), -EFBIG);
-	assert_non_null(strstr(err.message, "raise the memory setting"));
 }
 
 static const char *describe_address(const struct pt_index *index, uint64_t address)
@@ -343,6 +366,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_demangling),
+		cmocka_unit_test(test_long_names_are_demangled),
 		cmocka_unit_test(test_functions),
 		cmocka_unit_test(test_every_name_comes_back),
 		cmocka_unit_test(test_damaged_index),

@@ -1,5 +1,7 @@
-// Spins for ever at the bottom of a few calls, in a goroutine.
+// Spins at the bottom of a few calls, in a goroutine: for ever, or with an argument for a moment.
 package main
+
+import "os"
 
 var sink uint64
 
@@ -17,9 +19,10 @@ func middle() {
 }
 
 func worker() {
-	for {
+	for i := 0; len(os.Args) < 2 || i < 50000; i++ {
 		middle()
 	}
+	os.Exit(0)
 }
 
 func main() {
