@@ -344,8 +344,16 @@ void pt_live_mention_short_rings(struct pt_live *live)
 	live->rings_short = false;
 }
 
-/* Moves the running events to the spare rings. Those in use are then to be drained. */
-static int divert_to_spares(struct pt_live *live, struct pt_error *err)
+static bool stays_open(struct changes *changes, uint32_t event)
+{
+	pt_for_each(change, changes)
+		if (change->index == event)
+			return change->stays_open;
+	return false;
+}
+
+/* Moves the events that go on to the spare rings. Those in use are then to be drained. */
+static int divert_to_spares(struct pt_live *live, struct changes *changes, struct pt_error *err)
 {
 	int r = 0;
 
@@ -359,7 +367,7 @@ static int divert_to_spares(struct pt_live *live, struct pt_error *err)
 		}
 		enable(&cpu->spare.owner);
 		pt_for_each(tap, &cpu->taps)
-			if (!tap->fresh && r == 0)
+			if (stays_open(changes, tap->event) && r == 0)
 				r = direct(tap, &cpu->spare, err);
 	}
 	return r;
@@ -378,14 +386,6 @@ static void adopt_spares(struct pt_live *live, const struct ring_sizes *sizes)
 	live->ring_wanted = sizes->wanted;
 	live->ring_least = sizes->least;
 	live->ring_size = sizes->size;
-}
-
-static bool stays_open(struct changes *changes, uint32_t event)
-{
-	pt_for_each(change, changes)
-		if (change->index == event)
-			return change->stays_open;
-	return false;
 }
 
 /* Hands over the last of the events that end, and of the rings that do. */
@@ -448,7 +448,7 @@ static int apply(struct pt_live *live, const struct pt_config *config, struct pt
 	}
 
 	*changed = true;
-	r = divert_to_spares(live, err);
+	r = divert_to_spares(live, &changes, err);
 	if (sink) {
 		int retired = retire(live, &changes, sink, err);
 		r = r ?: retired;

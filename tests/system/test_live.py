@@ -123,11 +123,15 @@ def little_locked_memory():
             "prlimit", f"--memlock={os.cpu_count() * 300 * KIB}"]
 
 
-def counts(daemon):
-    """The samples and drops of each event that is not stopped."""
+def settle(daemon):
     now = datetime.datetime.now(datetime.UTC)  # A daemon that is behind seals old windows first.
     rig.wait_for(lambda: datetime.datetime.fromisoformat(daemon.profile(view="totals")["to"]) > now)
-    return {event["name"]: (event["samples"], event["lost"]) for event in daemon.settle()["events"]
+    return daemon.settle()
+
+
+def counts(daemon):
+    """The samples and drops of each event that is not stopped."""
+    return {event["name"]: (event["samples"], event["lost"]) for event in settle(daemon)["events"]
             if event["state"] != "stopped"}
 
 
@@ -192,7 +196,7 @@ def test_mappings_that_were_dropped_are_recovered(start, hits):
                 *ON_CPU_0, hits.program, hits.address, stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE, bufsize=0))
             fire(0)
-        status = daemon.settle()
+        status = settle(daemon)
         samples, lost = counts(daemon)["uprobe"]
         assert samples + lost == 3000
         assert status["lost"] > lost, "the records of the late program were dropped too"
@@ -329,7 +333,7 @@ def test_in_a_container_old_and_new_cgroups_have_its_own_paths(start, hits, cgro
         (cgroup / "system.slice/new.service").mkdir(parents=True)
         hits.fire(20, inside(cgroup / "old"))
         hits.fire(1, inside(cgroup / "system.slice/new.service"))
-        daemon.settle()
+        settle(daemon)
         rows = daemon.profile(view="totals", by="cgroup,unit")["rows"]
         assert [(row["cgroup"], row["unit"], row["samples"]) for row in rows] == [
             ("/old", None, 20), ("/system.slice/new.service", "new.service", 1)]
@@ -346,7 +350,7 @@ def test_a_reload_touches_only_what_changed(start, hits, tmp_path):
         reload(daemon)
         hits.fire(10)
         assert [(event["name"], event["state"], event["samples"])
-                for event in daemon.settle()["events"]] == [
+                for event in settle(daemon)["events"]] == [
             ("stays", "running", 110), ("changes", "running", 110), ("goes", "stopped", 100),
             ("comes", "running", 10)]
         assert "CALLCHAIN" in daemon.event("changes")["sample_type"]
@@ -370,6 +374,19 @@ def test_a_reload_touches_only_what_changed(start, hits, tmp_path):
         assert set(ring_sizes(daemon)) == {512 * KIB}
         assert {name: sum(pair) for name, pair in counts(daemon).items()} == {
             "stays": 20110, "changes": 20110, "comes": 20010}
+
+
+def test_an_event_that_ends_as_the_rings_are_replaced_leaves_nothing_behind(start, hits, tmp_path):
+    with start({"ring-size": "1M"}, goes=hits.tracepoint, stays=hits.uprobe) as daemon, \
+            rig.running(*hits.prefix, *ON_CPU_0, hits.program, hits.address,
+                        stdin=subprocess.PIPE, bufsize=0) as busy:
+        busy.stdin.write(b"1000000000\n")
+        rig.wait_for(lambda: daemon.event("goes")["samples"])
+        write_config(tmp_path / "conf", {"ring-size": "2M"}, stays=hits.uprobe)
+        reload(daemon)
+        busy.kill()
+        assert list(counts(daemon)) == ["stays"]
+        assert daemon.status()["malformed"] == 0
 
 
 def test_a_reload_moves_a_uprobe_to_the_file_that_has_replaced_its_own(start, hits, tmp_path):

@@ -44,9 +44,10 @@ def test_damage_in_a_ring_is_counted_and_passed():
         event.output(abi.record(abi.SAMPLE, 0, abi.words(event.id)))
         event.sample(SAMPLE)
         event.output(bytes(8))
-        assert daemon.settle()["malformed"] == 3
+        rig.wait_for(lambda: daemon.status()["malformed"] >= 3)
         event.sample(SAMPLE)
-        assert daemon.settle()["samples"] == 2
+        rig.wait_for(lambda: daemon.status()["samples"] >= 2)
+        assert ((status := daemon.settle())["samples"], status["malformed"]) == (2, 3)
 
 
 def test_sideband_applies_by_its_time_whatever_its_ring(tmp_path):
