@@ -16,7 +16,7 @@ static bool text_passes(enum pt_field field, const char *text, const char *wante
 	       (field == PT_FIELD_UNIT && pt_streq(rest, ".service"));
 }
 
-static bool field_passes(const struct pt_selection *selection, enum pt_field field, uint32_t value)
+static bool field_passes(struct pt_selection *selection, enum pt_field field, uint32_t value)
 {
 	const struct pt_query *query = selection->query;
 	PT_SCOPED(pt_buf) shown = { 0 };
@@ -31,6 +31,7 @@ static bool field_passes(const struct pt_selection *selection, enum pt_field fie
 		text = pt_dictionary_text(&selection->history->dict, value);
 		pt_text_add_utf8(&shown, text);
 	}
+	selection->failed |= shown.error != 0;
 	pt_for_each(wanted, &query->filters[field]) {
 		if (text_passes(field, text, *wanted) ||
 		    text_passes(field, pt_buf_text(&shown), *wanted))

@@ -55,8 +55,10 @@ static int recode(const struct pt_layout *layout, const struct perf_event_header
 		if (pt_sample_decode(layout, record, &sample) < 0)
 			return -EBADMSG;
 		check_sample(layout, &sample);
-		/* Whether an index follows an empty stack is told by size, which encoding changes. */
-		if (layout->branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX && !sample.branches.count)
+		/* Whether an index follows an empty stack is told by size, which encoding changes.
+		 */
+		if (layout->branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX &&
+		    !sample.branches.count)
 			return -ENOTSUP;
 		pt_sample_encode(layout, &sample, out);
 	} else {

@@ -1,6 +1,7 @@
 """What the system tests and benchmarks share: the programs, a daemon, and workloads."""
 
 import contextlib
+import datetime
 import http.client
 import json
 import os
@@ -159,8 +160,11 @@ class Daemon:
 
     def settle(self):
         """Waits until all that has happened so far is in sealed windows, and returns the status."""
+        called = datetime.datetime.now(datetime.UTC)  # One that is behind seals old windows first.
+        wait_for(lambda: datetime.datetime.fromisoformat(self.profile(
+            view="totals", last="1s")["to"]) > called, "the daemon to catch up")
         start = self.status()["seq"]
-        return wait_for(lambda: (now := self.status())["seq"] >= start + 3 and not now["held"]
+        return wait_for(lambda: (now := self.status())["seq"] > start and not now["held"]
                         and now, "windows to seal")
 
     def finish(self):

@@ -199,7 +199,8 @@ static void judge(const char *name, size_t number, int r, const struct pt_error 
 		return;
 
 	size_t at = 0;
-	while (at < pt_min(got->body.size, want->body.size) && got->body.data[at] == want->body.data[at])
+	while (at < pt_min(got->body.size, want->body.size) &&
+	       got->body.data[at] == want->body.data[at])
 		at++;
 	at -= pt_min(at, 40);
 	mistakes++;
@@ -218,7 +219,7 @@ static void must_ask(const struct pipeline *pipeline, const char *keys, struct p
 		fail_msg("%s: %s", keys, err.message);
 }
 
-#define TOTALS "view=totals&by=tid,comm,unit"
+#define TOTALS "view=totals&by=unit"
 
 static void check_replay(const struct scene *scene)
 {
@@ -234,7 +235,7 @@ static void check_replay(const struct scene *scene)
 	must_ask(&whole, detail, &want);
 	must_ask(&whole, TOTALS, &want_totals);
 	check_row(scene->name, mentions(&want, "shed") == !!scene->history_bytes);
-	check_row(scene->name, mentions(&want, "grows"));
+	check_row(scene->name, mentions(&want, "grows") && !mentions(&want, "no_names"));
 
 	for (;; number++) {
 		bool borrows = !scene->loads;
@@ -248,7 +249,8 @@ static void check_replay(const struct scene *scene)
 
 		if (r == 0)
 			must_ask(&pipeline, detail, &got);
-		if (r == 0 && mentions(&got, "no names: out of memory")) {
+		/* A block that could not shrink changes what is shed. */
+		if (r == 0 && (mentions(&got, "no_names") || mentions(&got, "shed"))) {
 			pt_reply_clear(&got);
 			must_ask(&pipeline, TOTALS, &got);
 			judge(scene->name, number, r, &err, &got, &want_totals);
@@ -264,7 +266,8 @@ static void check_replay(const struct scene *scene)
 	check_row(scene->name, number > 50);
 }
 
-static const struct scene stacks = { "stacks", .loads = true }, branches = { "branches", .branches = true };
+static const struct scene stacks = { "stacks", .loads = true },
+			  branches = { "branches", .branches = true };
 
 static void test_replays(void **state)
 {

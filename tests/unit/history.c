@@ -138,7 +138,7 @@ static void merging_in_any_order_gives_one_result(void **state)
 /* The short form of the day that ./dev bench runs: 64 times fewer CPUs, and a tenth of the time. */
 static void hours_fit_and_an_old_spike_is_found(void **state)
 {
-	const size_t memory = 6 * PT_MIB;
+	const size_t memory = 4 * PT_MIB;
 	PT_AUTO(host) host = host_new(
 		&(struct host_options){ .cpus = 1, .memory_bytes = memory, .seed = test_seed() });
 	PT_SCOPED(pt_buf) name = { 0 };
