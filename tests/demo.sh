@@ -22,6 +22,7 @@ cat >"$folder/conf" <<-END
 	call-graph = auto
 	[event branches]
 	source = taken-branches
+	branch-type = any
 	optional = yes
 END
 "$build/perftapd" -c "$folder/conf" &

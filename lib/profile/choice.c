@@ -76,6 +76,12 @@ static int check_event(const struct pt_history *history, const struct pt_query *
 			       event->reason);
 	if (!pt_view_is_of_branches(query->view))
 		return 0;
+	if (event->emulated && !total->samples && history->report.live &&
+	    query->route == PT_ROUTE_PROFILE)
+		return pt_fail(err, -ENOENT,
+			       "event %s has had no samples; run perftap-softlbr --feed, or enable "
+			       "perftap-softlbr@UNIT",
+			       event->name);
 	if (!pt_event_has_branches(event))
 		return pt_fail(
 			err, -ENOENT,
@@ -83,8 +89,8 @@ static int check_event(const struct pt_history *history, const struct pt_query *
 				? "event %s uses the branch stack as a call stack, which holds no "
 				  "branch history; sample with branch-type=any (perf record -b)"
 				: "event %s has no branch stacks; sample with branch-type=any "
-				  "(perf "
-				  "record -b), or with perftap-softlbr where the CPU records none",
+				  "(perf record -b), or with perftap-softlbr where the CPU records "
+				  "none",
 			event->name);
 	if ((query->view == PT_VIEW_BLOCKS || for_compilers) && !pt_event_has_runs(event))
 		return pt_fail(

@@ -6,6 +6,7 @@ import pathlib
 import re
 import shutil
 import tempfile
+import textwrap
 
 import pytest
 
@@ -177,6 +178,40 @@ def test_the_watchdog_catches_a_stopped_daemon(service):
     assert "Watchdog timeout" in service.journal()
     service.sh("rm -r /run/systemd/system/perftap.service.d && systemctl daemon-reload && "
                "systemctl restart perftap")
+
+
+def test_the_manual_s_commands(service):
+    assert "samples" in service.sh("systemctl status perftap")
+    service.sh("journalctl -u perftap -p warning")
+    service.sh("systemctl stop perftap.socket")
+    assert service.show("ActiveState") == "inactive"
+    service.sh("systemctl start perftap")
+
+
+def test_it_works_without_the_broadest_capability(service):
+    manual = (rig.ROOT / "docs/security.md").read_text()
+    lines = re.search(r"^    \[Service\]\n(    .*\n)+", manual, re.M)[0]
+    service.write("/run/systemd/system/perftap.service.d/less.conf", textwrap.dedent(lines))
+    service.sh("systemctl daemon-reload && systemctl restart perftap")
+    assert "sys_admin" not in service.show("CapabilityBoundingSet")
+    service.await_busy_stacks()
+    service.sh("rm -r /run/systemd/system/perftap.service.d && systemctl daemon-reload && "
+               "systemctl restart perftap")
+
+
+def test_the_example_unit_serves_the_dashboard(service):
+    def get(path):
+        return service.execute("bash -c 'exec 3<>/dev/tcp/127.0.0.1/7468 && printf \"GET "
+                               f"{path} HTTP/1.0\\r\\nHost: localhost\\r\\n\\r\\n\" >&3; cat <&3'")[1]
+
+    token = os.urandom(16).hex()
+    service.write("/etc/systemd/system/perftap-web.service",
+                  (rig.ROOT / "conf/examples/perftap-web.service").read_text())
+    service.sh(f"umask 077; echo {token} >/etc/perftap/web-token && systemctl start perftap-web")
+    rig.wait_for(lambda: '"running"' in get(f"/v1/status?token={token}"))
+    assert '"running"' not in get("/v1/status")
+    service.sh("systemctl stop perftap-web && "
+               "rm /etc/systemd/system/perftap-web.service /etc/perftap/web-token")
 
 
 def test_purge_leaves_only_the_user(service, packages):

@@ -229,7 +229,8 @@ static void check_replay(const struct scene *scene)
 	PT_SCOPED(pipeline) whole = { 0 };
 	PT_SCOPED(pt_reply) want = { 0 };
 	PT_SCOPED(pt_reply) want_totals = { 0 };
-	size_t number = 1;
+	/* Shedding repeats the same few allocations thousands of times. */
+	size_t stride = scene->history_bytes ? 23 : 1, number = 1 + test_seed() % stride;
 
 	assert_int_equal(replay(scene, file, &whole, NULL), 0);
 	must_ask(&whole, detail, &want);
@@ -237,7 +238,7 @@ static void check_replay(const struct scene *scene)
 	check_row(scene->name, mentions(&want, "shed") == !!scene->history_bytes);
 	check_row(scene->name, mentions(&want, "grows") && !mentions(&want, "no_names"));
 
-	for (;; number++) {
+	for (;; number += stride) {
 		bool borrows = !scene->loads;
 		PT_SCOPED(pipeline) pipeline = { .objects = borrows ? whole.objects : NULL };
 		PT_SCOPED(pt_reply) got = { 0 };
