@@ -3,8 +3,8 @@
 import importlib
 import sys
 
-NAMES = ["live", "stacks", "replay", "views", "scale", "footprint", "flood", "fanout", "startup",
-         "cpus", "day", "dashboard", "softlbr"]
+NAMES = ["live", "stacks", "replay", "views", "scale", "footprint", "flood", "fanout", "clients",
+         "startup", "cpus", "day", "dashboard", "softlbr"]
 
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"no benchmark is called {', '.join(unknown)}; there are {', '.join(NAMES)}")

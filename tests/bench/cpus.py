@@ -35,7 +35,6 @@ def run():
         return
     result = load.measure(["/usr/bin/python3", "-c", programs.PYTHON])
     lost = sum(event["lost"] for event in result["events"].values())
-    print(f"256 CPUs, default events: all threads use {result['cores_used']:.2f} of a core (aim: "
-          "0.5), "
-          f"{result['memory_mib']:.0f} MiB and {result['rings_mib']:.0f} MiB of rings; "
+    print(f"256 CPUs, default events: all threads use {result['cores_used']:.2f} of a core "
+          f"(aim: 0.5), {result['memory_mib']:.0f} MiB and {result['rings_mib']:.0f} MiB of rings; "
           f"{result['share_of_rate_offered']:.0%} of the rate offered, {lost} lost")

@@ -51,7 +51,6 @@ def run():
             used, size, delays = listen(daemon, count)
             one = one or used
             print(f"{count:5,} subscribers, {size / 1000:.0f} KB a line: {used - one:.2%} of a "
-                  "core more "
-                  f"than one (aim: 2%), {measure.daemon_mb(daemon):.0f} MB; the last has its line "
-                  f"{1000 * statistics.median(delays):.0f} ms after the seal, at worst "
-                  f"{1000 * max(delays):.0f} (aim: 50)")
+                  f"core more than one (aim: 2%), {measure.daemon_mb(daemon):.0f} MB; the last "
+                  f"has its line {1000 * statistics.median(delays):.0f} ms after the seal, at "
+                  f"worst {1000 * max(delays):.0f} (aim: 50)")

@@ -18,21 +18,24 @@ def idle():
     with rig.Daemon(*DEFAULTS) as daemon:
         time.sleep(15)
         used = measure.cores(daemon.process.pid, 30)
-        print(f"idle: {used:.3%} of a core (aim: 0.1%), {measure.daemon_mb(daemon):.1f} MB (aim: "
-              "24)")
+        print(f"idle: {used:.3%} of a core (aim: 0.1%), "
+              f"{measure.daemon_mb(daemon):.1f} MB (aim: 24)")
 
 
 def busy(folder):
     with programs.redis(folder), programs.nginx(folder), programs.python(folder), \
             programs.node(folder), rig.Daemon(*DEFAULTS) as daemon:
-        start, peak_mb = time.monotonic(), 0
+        start, peak_mb, marks = time.monotonic(), 0, []
         while time.monotonic() - start < 180:
             time.sleep(5)
             peak_mb = max(peak_mb, measure.daemon_mb(daemon))
-        used = measure.cpu_s(daemon.process.pid) / (time.monotonic() - start) / os.cpu_count()
-    print(f"redis, nginx, python3 and node, first 3 minutes with the start: {used:.3%} of the "
-          "machine "
-          f"(aim: 0.1%), {peak_mb:.1f} MB (aim: 48)")
+            marks.append((measure.cpu_s(daemon.process.pid), time.monotonic() - start))
+    (start_cpu_s, start_s), (cpu_s, seconds) = marks[0], marks[-1]
+    whole, steady = cpu_s / seconds, (cpu_s - start_cpu_s) / (seconds - start_s)
+    print(f"redis, nginx, python3 and node, first 3 minutes: {whole / os.cpu_count():.3%} of the "
+          f"machine (aim: 0.1%), {peak_mb:.1f} MB (aim: 48)")
+    print(f"  the first 5 s took {start_cpu_s:.2f} s of CPU; after them, "
+          f"{steady / os.cpu_count():.3%}")
 
 
 def slowdown(folder):

@@ -2,7 +2,9 @@
 
 import contextlib
 import os
+import pathlib
 import subprocess
+import tempfile
 import time
 
 import rig
@@ -10,15 +12,18 @@ from rig import programs
 
 from . import measure
 
-SECONDS = 15
+SECONDS = 30
 WARM_UP_S = 4
 
 
-def frame_pointers(folder):
-    forest = rig.compile_workload("forest.c", folder / "forest", *measure.FRAME_POINTERS)
+def forest(folder):
+    return rig.running(rig.compile_workload("forest.c", folder / "forest", *measure.FRAME_POINTERS))
+
+
+def frame_pointers(folder, launch):
     with contextlib.ExitStack() as stack:
         for _ in range(os.cpu_count()):
-            stack.enter_context(rig.running(forest))
+            stack.enter_context(launch(pathlib.Path(tempfile.mkdtemp(dir=folder))))
         with rig.Daemon("-e", "cpu-clock/freq=4000,call-graph=fp/") as daemon, \
                 measure.subscriber(daemon):
             time.sleep(WARM_UP_S)
@@ -29,8 +34,8 @@ def frame_pointers(folder):
                          stdin=subprocess.PIPE, **programs.QUIET) as top:
             time.sleep(WARM_UP_S)
             theirs, their_mb = measure.cores(top.pid, SECONDS), measure.resident_mb(top.pid)
-    measure.beside(f"frame pointers, {rate:,.0f} samples/s, CPU a sample", 1e6 * ours / rate,
-                   "perf top -g", 1e6 * theirs / rate, "us", aim=20)
+    measure.beside(f"frame pointers of {launch.__name__}, {rate:,.0f} samples/s, CPU a sample",
+                   1e6 * ours / rate, "perf top -g", 1e6 * theirs / rate, "us", aim=20)
     measure.beside("  memory", our_mb, "perf top -g", their_mb, "MB", aim=5)
 
 
@@ -43,8 +48,7 @@ def unwind_tables(folder):
             samples = daemon.profile()["samples"]
             ours = measure.cpu_s(daemon.process.pid) / samples
         record = measure.once("perf", "record", "-aqN", "-ecpu-clock", "-F997",
-                              "--call-graph=dwarf",
-                              "-o", data, "sleep", SECONDS)
+                              "--call-graph=dwarf", "-o", data, "sleep", SECONDS)
     report = measure.once("perf", "report", "--stdio", "--no-inline", "-i", data)
     theirs = (record.cpu_s + report.cpu_s) / rig.perftap_json("status", "-i", data)["samples"]
     measure.beside("auto stacks of redis and python3 at 1 kHz, CPU a sample", 1e6 * ours,
@@ -53,5 +57,6 @@ def unwind_tables(folder):
 
 def run():
     with measure.scratch() as folder:
-        frame_pointers(folder)
+        frame_pointers(folder, forest)
+        frame_pointers(folder, programs.node)
         unwind_tables(folder)
