@@ -229,7 +229,7 @@ static void fill_tables(struct pt_entry *entry, struct pt_binary *binary)
 	}
 }
 
-static const char *explain(int error, bool live)
+const char *pt_file_explain(int error, bool live)
 {
 	switch (error) {
 	case -ENOENT:
@@ -272,7 +272,8 @@ static void load(struct pt_job *job)
 		role = join_tables(entry, facts);
 	}
 	if (role == NO_MEMORY)
-		entry->object.problem = explain(r < 0 ? r : -ENOMEM, entry->objects->source->live);
+		entry->object.problem =
+			pt_file_explain(r < 0 ? r : -ENOMEM, entry->objects->source->live);
 	if (role == FILL)
 		fill_tables(entry, &binary);
 	else if (role != WAIT)

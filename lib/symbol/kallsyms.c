@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "base/io.h"
+#include "base/log.h"
 #include "symbol/store.h"
 
 struct pt_build_id pt_kallsyms_build_id(void)
@@ -46,22 +47,37 @@ uint64_t pt_kallsyms_modules_hash(struct pt_objects *objects)
 }
 
 /* Takes over the parcel, which may be -errno. */
-static struct pt_tables *read_tables(struct pt_objects *objects, int fd, enum pt_indexer_task task,
-				     const char *anchor)
+static int read_tables(struct pt_objects *objects, int fd, enum pt_indexer_task task,
+		       const char *anchor, struct pt_tables **ret)
 {
 	PT_AUTO_FD parcel = fd;
 	struct pt_indexer_call call = { .request.task = task, .parcel = parcel, .offsets_fd = -1 };
-	struct pt_tables *tables = parcel < 0 ? NULL : pt_tables_new();
 
+	if (parcel < 0)
+		return parcel;
+	*ret = pt_tables_new();
+	if (!*ret)
+		return -ENOMEM;
 	snprintf(call.request.anchor, sizeof(call.request.anchor), "%s", anchor);
-	if (tables)
-		pt_tables_fill(objects, tables, &call, "the kernel");
-	return tables;
+	pt_tables_fill(objects, *ret, &call, "the kernel");
+	return 0;
+}
+
+static int read_running(struct pt_objects *objects, enum pt_indexer_task task, const char *anchor,
+			struct pt_tables **ret)
+{
+	return read_tables(objects, ask_for(objects, PT_FILE_KALLSYMS), task, anchor, ret);
 }
 
 struct pt_tables *pt_kallsyms_read_live(struct pt_objects *objects, enum pt_indexer_task task)
 {
-	return read_tables(objects, ask_for(objects, PT_FILE_KALLSYMS), task, "");
+	struct pt_tables *tables = NULL;
+
+	int r = read_running(objects, task, "", &tables);
+	if (r < 0 && r != -ECANCELED)
+		pt_log(LOG_WARNING, "no names for the kernel: cannot read /proc/kallsyms: %s",
+		       strerror(-r));
+	return tables;
 }
 
 const struct pt_index_region *pt_kallsyms_core(const struct pt_tables *tables)
@@ -75,45 +91,43 @@ const struct pt_index_region *pt_kallsyms_core(const struct pt_tables *tables)
 
 /* With no build ID to go by, the running kernel is the recorded one only if it has the same name
  * and lies at the same, random address. */
-static struct pt_tables *read_if_same_boot(struct pt_objects *objects, const char *anchor,
-					   uint64_t address)
+static int read_if_same_boot(struct pt_objects *objects, const char *anchor, uint64_t address,
+			     struct pt_tables **ret)
 {
-	if (!pt_store_is_here(objects->store))
-		return NULL;
+	int r = pt_store_is_here(objects->store)
+			? read_running(objects, PT_INDEXER_KALLSYMS, anchor, ret)
+			: -ENOENT;
+	const struct pt_index_region *core = r < 0 ? NULL : pt_kallsyms_core(*ret);
 
-	struct pt_tables *tables = read_tables(objects, ask_for(objects, PT_FILE_KALLSYMS),
-					       PT_INDEXER_KALLSYMS, anchor);
-	const struct pt_index_region *core = pt_kallsyms_core(tables);
-
-	if (core && core->address != address)
-		pt_tables_unref(objects, PT_MOVE(tables));
-	return tables;
+	if (!core || core->address == address)
+		return r;
+	pt_tables_unref(objects, PT_MOVE(*ret));
+	return -ENOENT;
 }
 
-struct pt_tables *pt_kallsyms_read_recorded(struct pt_objects *objects,
-					    const struct pt_build_id *id, const char *anchor,
-					    uint64_t address)
+int pt_kallsyms_read_recorded(struct pt_objects *objects, const struct pt_build_id *id,
+			      const char *anchor, uint64_t address, struct pt_tables **ret)
 {
 	struct pt_file_request request = { .claim.build_id = *id, .path = "/boot/vmlinux" };
 	struct pt_file vmlinux;
 
 	if (!id->size)
-		return read_if_same_boot(objects, anchor, address);
+		return read_if_same_boot(objects, anchor, address, ret);
 
 	/* perf's copy comes first, as the kernel takes ten times as long to print its own. */
 	PT_AUTO_FD copy = pt_store_open_kallsyms(objects->store, id);
-	struct pt_tables *tables = read_tables(objects, copy < 0 ? copy : pt_parcel_wrap(copy),
-					       PT_INDEXER_KALLSYMS, anchor);
-	if (pt_kallsyms_core(tables))
-		return tables;
-	pt_tables_unref(objects, tables);
+	int r = read_tables(objects, copy < 0 ? copy : pt_parcel_wrap(copy), PT_INDEXER_KALLSYMS,
+			    anchor, ret);
+	if (r == -ENOMEM || pt_kallsyms_core(*ret))
+		return r;
+	pt_tables_unref(objects, PT_MOVE(*ret));
 
-	if (pt_store_open_binary(objects->store, &request, &vmlinux) == 0)
-		return read_tables(objects, vmlinux.parcel, PT_INDEXER_VMLINUX, anchor);
+	r = pt_store_open_binary(objects->store, &request, &vmlinux);
+	if (r == 0)
+		return read_tables(objects, vmlinux.parcel, PT_INDEXER_VMLINUX, anchor, ret);
 
 	struct pt_build_id running = pt_kallsyms_build_id();
-	if (!pt_build_id_equal(id, &running))
-		return NULL;
-	return read_tables(objects, ask_for(objects, PT_FILE_KALLSYMS), PT_INDEXER_KALLSYMS,
-			   anchor);
+	return pt_build_id_equal(id, &running)
+		       ? read_running(objects, PT_INDEXER_KALLSYMS, anchor, ret)
+		       : r;
 }

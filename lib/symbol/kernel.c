@@ -198,17 +198,26 @@ int pt_objects_track_kernel(struct pt_objects *objects, const struct pt_sideband
  * A recording
  */
 
+static const char *read_recorded_core(struct pt_kernel *kernel, struct pt_entry *entry)
+{
+	if (kernel->core.offset == PT_NO_OFFSET)
+		return "the recording does not say where it was loaded; record as root";
+
+	int r = pt_kallsyms_read_recorded(kernel->objects, &entry->object.build_id, kernel->anchor,
+					  kernel->core.start, &entry->tables);
+	if (r == -ENOENT || r == -ESTALE)
+		return "it is not the running kernel; supply its vmlinux with --symbols";
+	return r < 0 ? pt_file_explain(r, false) : NULL;
+}
+
 static void load_recorded_core(struct pt_kernel *kernel)
 {
 	struct pt_entry *entry = pt_entry_of(kernel->core.object);
 
-	if (kernel->core.offset != PT_NO_OFFSET)
-		entry->tables = pt_kallsyms_read_recorded(kernel->objects, &entry->object.build_id,
-							  kernel->anchor, kernel->core.start);
+	entry->object.problem = read_recorded_core(kernel, entry);
 
 	const struct pt_index_region *region = pt_kallsyms_core(entry->tables);
 	entry->size = region ? region->size : 0;
-	entry->object.problem = "it is not the running kernel; supply its vmlinux with --symbols";
 	pt_entry_finish(entry);
 }
 

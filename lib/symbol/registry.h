@@ -175,6 +175,8 @@ void pt_remnant_free(struct pt_remnant *remnant);
 int pt_file_place(struct pt_objects *objects, const struct pt_mmap *mmap, enum pt_object_kind kind,
 		  struct pt_entry **ret);
 int pt_file_load(struct pt_placement *placement, const struct pt_witness *witness);
+/* Why a file that could not be opened gives no names. */
+const char *pt_file_explain(int error, bool live);
 
 /* An object's file, open, and the way to its debug file. */
 struct pt_binary {

@@ -14,7 +14,7 @@ import pytest
 import rig
 from rig import cgroups
 
-EVENT = ("--window", "100ms", "-e", "cpu-clock/freq=997/")
+EVENT = "freq=997,levels=user"
 
 
 @pytest.fixture
@@ -35,8 +35,8 @@ def cgroup():
         yield make
 
 
-def run(*command):
-    with subprocess.Popen(command) as process:
+def run(*command, launch=rig.running, **options):
+    with launch(*command, **options) as process:
         assert process.wait() == 0
     return process.pid
 
@@ -52,15 +52,16 @@ BOTH = {("one", "one_work", "one"), ("two", "two_work", "two")}
 
 
 def test_no_frame_is_named_from_before_an_exec(root, relay):
-    with rig.Daemon(*EVENT) as daemon:
-        assert work_by_process(daemon, run(relay("one"), relay("two"))) == BOTH
+    with cgroups.daemon(EVENT) as daemon:
+        pid = run(relay("one"), relay("two"), launch=cgroups.running)
+        assert work_by_process(daemon, pid) == BOTH
 
 
 def test_no_frame_is_named_from_a_pids_earlier_owner(root, relay):
     one, two = relay("one"), relay("two")
-    with rig.Daemon(*EVENT) as daemon:
-        pid = run(one)
-        subprocess.run([two], env={"PID": str(pid)}, check=True)
+    with cgroups.daemon(EVENT) as daemon:
+        pid = run(one, launch=cgroups.running)
+        run(two, launch=cgroups.running, env={"PID": str(pid)})
         assert work_by_process(daemon, pid) == BOTH
 
 
@@ -68,12 +69,11 @@ def test_every_key_as_a_filter_and_in_by(root, relay, cgroup):
     container, pod = secrets.token_hex(32), str(uuid.uuid4())
     unit, service = f"cri-containerd-{container}.scope", f"web{secrets.token_hex(4)}"
     old_folder, old_path = cgroup(f"{service}.service")
-    enter = ("sh", "-c", 'echo $$ >"$0"/cgroup.procs && exec "$@"')
 
-    with rig.Daemon(*EVENT) as daemon:
+    with cgroups.daemon(EVENT) as daemon:
         folder, path = cgroup(f"kubepods-pod{pod.replace('-', '_')}.slice/{unit}")
-        pid = run(*enter, folder, relay("one"))
-        other = run(*enter, old_folder, relay("two"))
+        pid = run(relay("one"), launch=cgroups.running, inside=folder)
+        other = run(relay("two"), launch=cgroups.running, inside=old_folder)
         folder.rmdir()
         daemon.settle()
 
