@@ -39,8 +39,9 @@ const objectButton = (path) => path === null ? "" : make("button", {
  * @param {Row[]} rows
  * @param {(row: Row) => (string | null)[]} namesOf What the search looks at.
  * @param {string} sorted
+ * @param {(a: Row, b: Row) => number} [order] Of the rows that are shown, if it is not that of `rows`.
  */
-function showTable(columns, rows, namesOf, sorted) {
+function showTable(columns, rows, namesOf, sorted, order = () => 0) {
   const matches = matcher(state.search);
   const found = state.search ? rows.filter((row) => namesOf(row).some((name) => name && matches(name))) : rows;
   const heads = columns.map(({ title, kind, sort }) => {
@@ -49,13 +50,13 @@ function showTable(columns, rows, namesOf, sorted) {
     if (sort === sorted) head.setAttribute("aria-sort", "descending");
     return head;
   });
-  const lines = found.slice(0, MOST_ROWS).map((row) =>
+  const lines = found.slice(0, MOST_ROWS).sort(order).map((row) =>
     make("tr", {}, ...columns.map(({ kind, cell }) => make("td", { className: kind }, ...cell(row)))));
 
   fill(part("rows"), make("table", {}, make("thead", {}, make("tr", {}, ...heads)), make("tbody", {}, ...lines)));
   fill(part("matches"), state.search ? `${count(found.length)} matched` : "");
   fill(part("frame"), found.length < MOST_ROWS ? "All rows are shown."
-    : `The first ${MOST_ROWS} rows are shown; the search reaches the others.`);
+    : `The ${MOST_ROWS} largest rows are shown; the search reaches the others.`);
 }
 
 /** @param {Reply<FunctionRow>} reply @param {string} sort */
@@ -73,7 +74,7 @@ export function showFunctions(reply, sort) {
 /** @typedef {{symbol: string | null, object: string | null, now: number, before: number}} Change Of shares. */
 
 /**
- * Functions are matched by name, so that two builds compare. What grew comes first.
+ * Functions are matched by name, so that two builds compare. The largest changes come first.
  * @param {Reply<FunctionRow>} reply
  * @param {Reply<FunctionRow>} baseline
  */
@@ -88,7 +89,7 @@ export function compareFunctions(reply, baseline) {
       changes.set(symbol, change);
     }
   }
-  return [...changes.values()].sort((a, b) => b.now - b.before - (a.now - a.before));
+  return [...changes.values()].sort((a, b) => Math.abs(b.now - b.before) - Math.abs(a.now - a.before));
 }
 
 /** @param {Change[]} changes */
@@ -102,7 +103,7 @@ export function showChanges(changes) {
     { title: "Baseline", kind: "share", cell: (row) => share(row.before, 1) },
     { title: "Function", kind: "name", cell: (row) => [searchButton(row.symbol)] },
     { title: "Object", kind: "object", cell: (row) => [objectButton(row.object)] },
-  ], changes, (row) => [row.symbol], "");
+  ], changes, (row) => [row.symbol], "", (a, b) => b.now - b.before - (a.now - a.before));
 }
 
 /** @param {Place} place */

@@ -11,14 +11,20 @@ ROUNDS = 10
 
 WATCH = """
     window.seen = { flame: [], load: [], longtask: [] };
-    new PerformanceObserver((list) => list.getEntries().forEach((entry) =>
-        seen[entry.entryType === "measure" ? entry.name : "longtask"].push(entry.duration)
-    )).observe({ entryTypes: ["measure", "longtask"] });
+    window.note = (entries) => entries.forEach((entry) =>
+        seen[entry.entryType === "measure" ? entry.name : "longtask"].push(entry.duration));
+    window.observer = new PerformanceObserver((list) => note(list.getEntries()));
+    observer.observe({ entryTypes: ["measure", "longtask"] });
 """
 
 
+def take_seen(page):
+    return page.value("note(observer.takeRecords()),"
+                      "[seen, seen = { flame: [], load: [], longtask: [] }][0]")
+
+
 def report(page, what):
-    seen = page.value("[seen, seen = { flame: [], load: [], longtask: [] }][0]")
+    seen = take_seen(page)
     draws, stalls = seen["flame"], seen["longtask"]
     print(f"{what:<8} {len(draws):4} drawings: median {statistics.median(draws):.1f} ms, worst "
           f"{max(draws):.1f} ms; {len(stalls)} stalls over 50 ms"
@@ -56,7 +62,7 @@ def run():
             page.press("i")
             report(page, "invert")
             page.press("i")
-            page.value("seen = { flame: [], load: [], longtask: [] }")
+            take_seen(page)
             page.press("d")
             report(page, "compare")
             assert not page.problems, page.problems

@@ -145,10 +145,13 @@ class Page:
 
     def settle(self):
         """Waits until what was asked for is loaded and drawn."""
-        rig.wait_for(lambda: self.value("""
-            new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))).then(
-                () => !!document.querySelector('main') &&
-                      !document.querySelector('[aria-busy=true]'))"""), "the page to settle")
+        rig.wait_for(lambda: self.value("""(async () => {
+            const idle = () => !!document.querySelector('main') &&
+                               !document.querySelector('[aria-busy=true]');
+            const before = idle();
+            await new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)));
+            return before && idle();
+        })()"""), "the page to settle")
 
     def text(self, selector):
         """What a reader sees there, which is nothing if it is hidden."""

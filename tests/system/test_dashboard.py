@@ -1,5 +1,6 @@
 """The dashboard, in Chromium. Its figures are checked against the daemon's own."""
 
+import collections
 import datetime
 import gzip
 import json
@@ -11,7 +12,7 @@ import urllib.parse
 import pytest
 
 import rig
-from rig import branches, serving
+from rig import branches
 from rig.web import Bridge, browser
 
 THREAD = "<img src=x>"
@@ -158,6 +159,24 @@ def test_dragging_selects_a_range_and_a_baseline(page, host):
         -100 * row_of(earlier, "heavy")["weight"] / earlier["weight"], abs=0.06)
 
 
+def test_a_long_table_of_changes_keeps_what_shrank_most(page, tmp_path):
+    rig.run("tests/tools/synth", "--samples", 3000, "--distinct", 3000, "--depth", 2,
+            tmp_path / "s")
+    with Bridge("-i", tmp_path / "s") as bridge:
+        bridge.finish()
+        changes = collections.Counter()
+        for sign, times in (-1, "from=0&to=5"), (1, "from=5&to=10"):
+            half = json.loads(bridge.get(f"/v1/profile?limit=0&{times}"))
+            for row in half["rows"]:
+                changes[row["symbol"]] += sign * row["weight"] / half["weight"]
+        assert sum(change > 0 for change in changes.values()) > 200
+
+        page.open(f"{bridge.url}&view=functions&base=0-5000&range=5000-10000")
+        grew, *_, shrank = page.table()
+        assert [changes[grew["Function"]], changes[shrank["Function"]]] == pytest.approx(
+            [max(changes.values()), min(changes.values())])
+
+
 def test_the_flame_graph_colours_what_grew_red(page, host):
     def redness(across):
         red, _, blue, _ = page.value(
@@ -243,8 +262,10 @@ def test_branches_the_token_prompt_and_a_bridge_that_has_gone(page, tmp_path):
     rig.wait_for(lambda: "does not answer" in page.text("#offline"))
 
 
-@pytest.mark.parametrize("name, field, said", [("lbr-lost.data", "lost", "lost in this range"),
-                                               ("dwarf-stack-arm64.data", "truncated", "truncated")])
+@pytest.mark.parametrize("name, field, said", [
+    ("lbr-lost.data", "lost", "lost in this range"),
+    ("dwarf-stack-arm64.data", "truncated", "truncated"),
+])
 def test_loss_and_truncation_are_shown(page, corpus, name, field, said):
     with Bridge("-i", corpus / name) as bridge:
         bridge.finish()

@@ -16,7 +16,7 @@ def daemon(workload):
         pytest.skip("sampling the whole machine needs root")
     with serving.quick_daemon() as daemon:
         serving.wander(workload, 0.1)
-        rig.wait_for(lambda: daemon.status()["samples"])
+        serving.await_seals(daemon)
         yield daemon
 
 
@@ -61,7 +61,7 @@ def test_the_api_lists_every_route_key_and_metric(daemon):
 
 
 def test_the_operators_commands(daemon, tmp_path):
-    commands = re.findall(r"^\|.*?`((?:sudo )?perftapd? [^`]*)`", manual.text("operations.md"), re.M)
+    commands = re.findall(r"\| `((?:sudo )?perftapd? [^`]*)`", manual.text("operations.md"))
     said = manual.run("\n".join(commands), tmp_path, PERFTAP_SOCKET=daemon.socket)
     assert "Memory: " in said and "event cpu: ok" in said
 

@@ -139,6 +139,9 @@ def test_every_format_of_stacks_says_the_same(stacks):
         return (*(path(parent) if parent is not None else ()), tree["names"][name])
 
     assert add_up(tree["rows"], lambda row: (row["comm"], *path(row["node"]))) == want
+    diff = rig.perftap_json("diff", "-s", stacks.socket, "--view", "stacks", "--by", "comm",
+                            "--base-last", "1s", "--limit", 0)
+    assert add_up(diff["rows"], lambda row: (row["comm"], *row["stack"])) == want
     weights = stacks.get("/v1/profile", format="folded", value="weight", limit=3).splitlines()
     assert sum(int(line.split()[-1]) for line in weights) == stacks.profile()["weight"]
     assert b"sort_fields" in gzip.decompress(stacks.get("/v1/profile", format="pprof"))
