@@ -201,8 +201,9 @@ def test_it_works_without_the_broadest_capability(service):
 
 def test_the_example_unit_serves_the_dashboard(service):
     def get(path):
-        return service.execute("bash -c 'exec 3<>/dev/tcp/127.0.0.1/7468 && printf \"GET "
-                               f"{path} HTTP/1.0\\r\\nHost: localhost\\r\\n\\r\\n\" >&3; cat <&3'")[1]
+        service.write("/srv/request", f"GET {path} HTTP/1.0\r\nHost: localhost\r\n\r\n")
+        return service.execute(
+            "bash -c 'exec 3<>/dev/tcp/127.0.0.1/7468 && cat /srv/request >&3 && cat <&3'")[1]
 
     token = os.urandom(16).hex()
     service.write("/etc/systemd/system/perftap-web.service",

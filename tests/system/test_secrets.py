@@ -40,8 +40,9 @@ def leaks_in(data, ranges):
 
 def secret_ranges(pid):
     bounds = re.findall(r"^(\w+)-(\w+)", pathlib.Path(f"/proc/{pid}/maps").read_text(), re.M)
-    return [KERNEL, range(WORD - 1, WORD + 1),
-            *(range(int(start, 16), int(end, 16)) for start, end in bounds)]
+    mapped = [range(int(start, 16), int(end, 16)) for start, end in bounds]
+    # A sanitizer reserves terabytes at fixed addresses, and any large count would fall in them.
+    return [KERNEL, range(WORD - 1, WORD + 1), *(each for each in mapped if len(each) < 1 << 32)]
 
 
 @pytest.mark.parametrize("data", [
