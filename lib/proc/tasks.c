@@ -110,18 +110,22 @@ static int holder_push(struct pt_tasks *tasks, struct holder *holder, struct pt_
 	return rc;
 }
 
+static size_t timelines_bytes(const struct holder *holder)
+{
+	return pt_vec_bytes(&holder->names.moments) + pt_vec_bytes(&holder->spaces.moments);
+}
+
 /* Frees the names and spaces that had been replaced by that time, or `all` of them. */
 static void holder_trim(struct pt_tasks *tasks, struct holder *holder, uint64_t time_ns, bool all)
 {
 	size_t successor = all ? 0 : 1;
 
-	if (all)
-		tasks->spaces.bytes -= pt_vec_bytes(&holder->names.moments) +
-				       pt_vec_bytes(&holder->spaces.moments);
+	tasks->spaces.bytes -= timelines_bytes(holder);
 	while (pt_timeline_reached(&holder->names, successor, time_ns))
 		name_free(tasks, pt_timeline_shift(&holder->names));
 	while (pt_timeline_reached(&holder->spaces, successor, time_ns))
 		pt_space_free(&tasks->spaces, pt_timeline_shift(&holder->spaces));
+	tasks->spaces.bytes += timelines_bytes(holder);
 }
 
 static void holder_free(struct pt_tasks *tasks, struct holder *holder)

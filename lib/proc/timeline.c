@@ -9,6 +9,20 @@ int pt_timeline_push(struct pt_timeline *timeline, uint64_t since_ns, void *valu
 	return pt_vec_push(&timeline->moments, (struct pt_moment){ since_ns, value });
 }
 
+/* After a burst. On a busy machine a timeline is never empty, and would keep its peak. */
+static void shrink(struct pt_timeline *timeline)
+{
+	size_t capacity = 2 * timeline->moments.count;
+	struct pt_moment *items = NULL;
+
+	if (timeline->moments.capacity > 2 * capacity)
+		items = reallocarray(timeline->moments.items, capacity, sizeof(*items));
+	if (items) {
+		timeline->moments.items = items;
+		timeline->moments.capacity = capacity;
+	}
+}
+
 void *pt_timeline_shift(struct pt_timeline *timeline)
 {
 	struct pt_moment *items = timeline->moments.items;
@@ -22,6 +36,7 @@ void *pt_timeline_shift(struct pt_timeline *timeline)
 		memmove(items, items + timeline->first, left * sizeof(*items));
 		timeline->moments.count = left;
 		timeline->first = 0;
+		shrink(timeline);
 	}
 	return value;
 }

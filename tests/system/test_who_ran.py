@@ -103,15 +103,16 @@ def test_memory_returns_after_100000_processes_and_lost_exits(root, workload, tm
     def tasks_bytes():
         return daemon.status()["memory"]["tasks"]
 
-    (tmp_path / "conf").write_text("[daemon]\nwindow = 100ms\nring-size = 256K\n")
-    with rig.Daemon("-c", tmp_path / "conf", "-e", "cpu-clock/freq=49/") as daemon:
+    (tmp_path / "conf").write_text("[daemon]\nring-size = 256K\n")
+    # Exits come from the whole machine, whichever cgroup is sampled.
+    with cgroups.daemon("freq=49", "-c", tmp_path / "conf") as daemon:
         level = daemon.settle()["memory"]["tasks"]
         with rig.running(swarm, 2000, "hold", stdin=subprocess.PIPE, stdout=subprocess.PIPE
                          ) as held:
             held.stdout.readline()
             extra = daemon.settle()["memory"]["tasks"] - level
             assert extra > 2000 * 100
-            run(swarm, "92000")
+            run(swarm, "92000", launch=cgroups.running)
 
             # The rings fill up, so that the exits of the held processes are lost.
             daemon.process.send_signal(signal.SIGSTOP)

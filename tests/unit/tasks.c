@@ -275,6 +275,19 @@ static void test_dead_processes_leave_nothing(void **state)
 	assert_int_equal(fake_references, 1);
 }
 
+static void test_a_burst_leaves_nothing_while_others_keep_coming(void **state)
+{
+	uint64_t now = 1;
+
+	for (uint32_t pid = 2; pid < 20100; pid++) {
+		now += pid < 20000 ? 1 : PT_NS_PER_S;
+		APPLY(FORK(now, pid, 1));
+		APPLY(EXIT(now, pid, pid));
+		pt_tasks_forget(tasks, now);
+	}
+	assert_in_range(pt_tasks_bytes(tasks), 1, 8 * PT_KIB);
+}
+
 static void test_cgroups_go_once_a_scan_misses_them(void **state)
 {
 	APPLY(CGROUP(1, "/stays"));
@@ -301,6 +314,7 @@ int main(void)
 		TEST(test_forks_and_overlaps_copy_little),
 		TEST(test_rescan_adds_nothing_known),
 		TEST(test_dead_processes_leave_nothing),
+		TEST(test_a_burst_leaves_nothing_while_others_keep_coming),
 		TEST(test_cgroups_go_once_a_scan_misses_them),
 	};
 

@@ -6,6 +6,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define BATCH 100 /* On a busy machine, to wait for each would take minutes. */
+
 static int leave(void *unused)
 {
 	return 0;
@@ -13,20 +15,22 @@ static int leave(void *unused)
 
 int main(int argc, char **argv)
 {
-	static _Alignas(16) char stack[16384];
+	static _Alignas(16) char stacks[BATCH][4096];
 	long count = argc > 1 ? strtol(argv[1], NULL, 10) : 0;
 	char byte;
 
 	for (long i = 0; i < count; i++) {
 		/* Sharing its memory makes a process several times cheaper. */
 		pid_t child = argc > 2 ? fork()
-				       : clone(leave, stack + sizeof(stack),
-					       CLONE_VM | CLONE_VFORK | SIGCHLD, NULL);
+				       : clone(leave, stacks[i % BATCH] + sizeof(*stacks),
+					       CLONE_VM | SIGCHLD, NULL);
 
 		if (child == 0)
 			_exit(read(STDIN_FILENO, &byte, 1) != 0);
-		if (child < 0 || (argc == 2 && wait(NULL) < 0))
+		if (child < 0)
 			return 1;
+		while (argc == 2 && i % BATCH == BATCH - 1 && wait(NULL) > 0)
+			;
 	}
 	if (argc > 2 && write(STDOUT_FILENO, "\n", 1) != 1)
 		return 1;
