@@ -174,7 +174,8 @@ static enum role join_tables(struct pt_entry *entry, const struct pt_file_facts 
 		shared ? pt_container_of(shared, struct pt_tables, shared) : NULL;
 
 	if (tables && tables->ready &&
-	    (tables->retired || (tables->problem && tables->retry_ns <= pt_now_ns())))
+	    (pt_tables_are_stale(objects, tables) ||
+	     (tables->problem && tables->retry_ns <= pt_now_ns())))
 		expired = PT_MOVE(tables);
 	if (!tables) {
 		tables = pt_tables_new();
@@ -358,8 +359,8 @@ static void end_probe(struct pt_placement *placement)
 	struct pt_objects *objects = probe->objects;
 
 	/* With the file gone, the build ID is all that there is to go by. */
-	if (probe->tables == usual->tables ||
-	    (!probe->tables && probe->claim.build_id.size && !usual->tables->retired)) {
+	if (probe->tables == usual->tables || (!probe->tables && probe->claim.build_id.size &&
+					       !pt_tables_are_stale(objects, usual->tables))) {
 		if (probe->tables) {
 			usual->checked_ns = pt_max(usual->checked_ns, probe->checked_ns);
 			add_cgroup(usual, probe->witness.cgroup);

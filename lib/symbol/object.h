@@ -106,6 +106,9 @@ void pt_object_unref(struct pt_object *object); /* Accepts NULL. */
 
 size_t pt_objects_bytes(const struct pt_objects *objects);
 
+/* Changes the limit of the options, for the tables that are made from now on. */
+void pt_objects_set_memory(struct pt_objects *objects, size_t memory_bytes);
+
 /* Brings sampled JIT maps up to date, waiting a moment at most. Not for the reader. */
 void pt_objects_settle(struct pt_objects *objects);
 

@@ -224,9 +224,16 @@ size_t pt_objects_bytes(const struct pt_objects *objects)
 	return objects->table_bytes + objects->other_bytes;
 }
 
+void pt_objects_set_memory(struct pt_objects *objects, size_t memory_bytes)
+{
+	objects->memory_bytes = memory_bytes ? memory_bytes : SIZE_MAX / 2;
+}
+
 size_t pt_objects_room(const struct pt_objects *objects)
 {
-	return objects->memory_bytes - pt_min(objects->table_bytes, objects->memory_bytes);
+	size_t limit = objects->memory_bytes;
+
+	return limit - pt_min(objects->table_bytes, limit);
 }
 
 static int add_fixed(struct pt_objects *objects, enum pt_object_kind kind, const char *path)
@@ -249,7 +256,7 @@ int pt_objects_new(const struct pt_objects_options *options, struct pt_objects *
 
 	objects->source = options->source;
 	objects->files_socket = options->files_socket;
-	objects->memory_bytes = options->memory_bytes ? options->memory_bytes : SIZE_MAX / 2;
+	pt_objects_set_memory(objects, options->memory_bytes);
 	objects->next_id = PT_OBJECT_ID_UNKNOWN;
 	pthread_mutex_init(&objects->lock, NULL);
 	pthread_cond_init(&objects->changed, NULL);

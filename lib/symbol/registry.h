@@ -41,9 +41,10 @@ struct pt_tables {
 	struct pt_index index;
 	struct pt_outline outline;
 	char *problem;
-	uint64_t retry_ns; /* Nonzero if the indexer failed. */
-	size_t bytes;	   /* Counted against the limit. */
-	atomic_bool *used; /* For each function, whether it was looked up. Live only. */
+	uint64_t retry_ns;    /* Nonzero if the indexer failed. */
+	size_t bytes;	      /* Counted against the limit. */
+	size_t cramped_bytes; /* If the unwind table did not fit, the most that was allowed. */
+	atomic_bool *used;    /* For each function, whether it was looked up. Live only. */
 	_Atomic(struct pt_remnant *) remnant; /* It stands in for the index. */
 	/* Under the lock. */
 	bool ready;
@@ -88,7 +89,7 @@ struct pt_objects {
 	const struct pt_source *source;
 	int files_socket;
 	int cancel_fd;
-	size_t memory_bytes;
+	atomic_size_t memory_bytes;
 	struct pt_store *store;	   /* NULL if live. */
 	struct pt_indexer indexer; /* A recording's; the reader's alone. */
 	struct pt_kernel *kernel;
@@ -154,6 +155,8 @@ void pt_tables_unref(struct pt_objects *objects, struct pt_tables *tables); /* A
 /* Runs the indexer, within the registry's limits, which it fills into `call`. */
 int pt_objects_index(struct pt_objects *objects, struct pt_indexer_call *call, struct pt_index *ret,
 		     struct pt_error *err);
+/* Whether a new mapping is better served by new tables. Only for those that are ready. */
+bool pt_tables_are_stale(const struct pt_objects *objects, const struct pt_tables *tables);
 /* Fills in the index or the problem. `what` is for the log. */
 void pt_tables_fill(struct pt_objects *objects, struct pt_tables *tables,
 		    struct pt_indexer_call *call, const char *what);
@@ -163,7 +166,7 @@ void pt_tables_fill(struct pt_objects *objects, struct pt_tables *tables,
 /* `name` may be NULL; otherwise only a function that has one counts. */
 bool pt_tables_find(struct pt_tables *tables, uint64_t position, uint64_t *ret_start,
 		    struct pt_buf *name);
-/* Keeps them whole until they are unpinned. Returns false if it is too late for that. */
+/* Keeps them whole until they are unpinned. Returns false if they are stale. */
 bool pt_tables_pin(struct pt_objects *objects, struct pt_tables *tables);
 void pt_tables_unpin(struct pt_objects *objects, struct pt_tables *tables);
 void pt_tables_unlist(struct pt_objects *objects, struct pt_tables *tables);

@@ -94,7 +94,7 @@ static void set_idle(struct pt_objects *objects, struct pt_tables *tables, bool 
 bool pt_tables_pin(struct pt_objects *objects, struct pt_tables *tables)
 {
 	pthread_mutex_lock(&objects->lock);
-	bool usable = !tables->retired;
+	bool usable = !pt_tables_are_stale(objects, tables);
 	if (usable && tables->pins++ == 0)
 		set_idle(objects, tables, false);
 	pthread_mutex_unlock(&objects->lock);

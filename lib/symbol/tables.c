@@ -59,16 +59,30 @@ static int charge(struct pt_objects *objects, struct pt_tables *tables, struct p
 	return pt_fail(err, -EFBIG, "its tables do not fit; raise the memory setting");
 }
 
+/* Never all the room, so that a few huge files leave some for the many small ones. */
+static size_t allowance(const struct pt_objects *objects)
+{
+	return pt_min(pt_objects_room(objects) / 4 * 3, MAX_INDEX_BYTES);
+}
+
+/* It takes twice the room, so that a file that never fits is read only a few times. */
+bool pt_tables_are_stale(const struct pt_objects *objects, const struct pt_tables *tables)
+{
+	return tables->retired ||
+	       (tables->cramped_bytes && allowance(objects) / 2 >= tables->cramped_bytes);
+}
+
 void pt_tables_fill(struct pt_objects *objects, struct pt_tables *tables,
 		    struct pt_indexer_call *call, const char *what)
 {
 	struct pt_error err;
 
-	/* Never all the room, so that a few huge files leave some for the many small ones. */
-	call->request.max_bytes = pt_min(pt_objects_room(objects) / 4 * 3, MAX_INDEX_BYTES);
+	call->request.max_bytes = allowance(objects);
 	int r = pt_objects_index(objects, call, &tables->index, &err);
-	if (r > 0)
+	if (r > 0) {
+		tables->cramped_bytes = call->request.max_bytes;
 		pt_log(LOG_WARNING, "no unwind table for %s: %s", what, err.message);
+	}
 	if (r >= 0)
 		r = charge(objects, tables, &err);
 	if (r >= 0)

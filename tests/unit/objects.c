@@ -224,6 +224,33 @@ static void test_tables_that_do_not_fit(void **state)
 	pt_placement_clear(&placement);
 }
 
+static void test_an_unwind_table_comes_once_there_is_room(void **state)
+{
+	PT_SCOPED(rig) rig;
+
+	rig_start(&rig, 0);
+	struct pt_placement cramped = place(&rig, rig.path, true), later;
+	load(&rig, &cramped, 0, 1);
+	size_t whole = pt_objects_bytes(rig.objects);
+	size_t unwind = cramped.object->unwind_table.size;
+	pt_placement_clear(&cramped);
+	rig_clear(&rig);
+
+	rig_start(&rig, (whole - unwind) / 3 * 4);
+	cramped = place(&rig, rig.path, true);
+	load(&rig, &cramped, 0, 1);
+	assert_int_equal(cramped.object->unwind_table.size, 0);
+
+	pt_objects_set_memory(rig.objects, 8 * whole);
+	later = place(&rig, rig.path, true);
+	load(&rig, &later, 0, 1);
+	assert_int_equal(later.object->unwind_table.size, unwind);
+	assert_string_equal(name_at(cramped.object, offset_of(&rig, serve)), "serve");
+	assert_true(later.object->identity == cramped.object->identity);
+	pt_placement_clear(&cramped);
+	pt_placement_clear(&later);
+}
+
 static void test_what_no_longer_runs_makes_room(void **state)
 {
 	struct pt_witness later = { getpid(), getpid(), 1, 0, pt_now_ns() + 3600 * PT_NS_PER_S };
@@ -425,6 +452,7 @@ int main(void)
 		cmocka_unit_test(test_tables_are_shared_and_freed),
 		cmocka_unit_test(test_which_mappings_are_checked),
 		cmocka_unit_test(test_tables_that_do_not_fit),
+		cmocka_unit_test(test_an_unwind_table_comes_once_there_is_room),
 		cmocka_unit_test(test_what_no_longer_runs_makes_room),
 		cmocka_unit_test(test_a_hung_file_delays_no_other),
 		cmocka_unit_test(test_a_module_takes_the_place_of_another),
