@@ -70,7 +70,7 @@ int pt_dictionary_hold(struct pt_dictionary *dict, uint32_t object_id);
 uint32_t pt_dictionary_context(struct pt_dictionary *dict, const struct pt_context_key *key);
 uint32_t pt_dictionary_location(struct pt_dictionary *dict, pt_frame frame);
 /* The location that stands for the function around another. */
-uint32_t pt_dictionary_coarsen(struct pt_dictionary *dict, uint32_t location);
+uint32_t pt_dictionary_coarsen(struct pt_dictionary *dict, uint32_t id);
 
 static inline uint32_t pt_dictionary_node(struct pt_dictionary *dict, uint32_t parent,
 					  uint32_t location)

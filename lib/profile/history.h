@@ -16,7 +16,7 @@ void pt_history_set_memory(struct pt_history *history, size_t memory_bytes);
 
 /* A pt_batch_taker, with the history as its context. A collector's first batch comes at once and
  * seals nothing: it tells of the source and its events. */
-int pt_history_take(void *history, struct pt_batch *batch);
+int pt_history_take(void *context, struct pt_batch *taken);
 
 /* The `seq` of the newest sealed window; before the first, one less than that one's. */
 uint64_t pt_history_seq(const struct pt_history *history);

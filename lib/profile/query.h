@@ -102,7 +102,7 @@ extern const struct pt_query_key {
 
 /* Start from `{ .route = ... }`, set each key, then finish, which fills in defaults and checks that
  * the keys agree. A mistake is -EINVAL, with a sentence that lists what is valid. */
-int pt_query_set(struct pt_query *query, const char *key, const char *value, struct pt_error *err);
+int pt_query_set(struct pt_query *query, const char *name, const char *value, struct pt_error *err);
 int pt_query_finish(struct pt_query *query, struct pt_error *err);
 void pt_query_clear(struct pt_query *query);
 

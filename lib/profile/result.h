@@ -41,7 +41,7 @@ struct pt_path {
 struct pt_result {
 	struct pt_selection *selection;
 	struct pt_range range;
-	PT_TABLE(struct pt_row) rows; /* Once sorted, no longer for lookups. */
+	PT_TABLE(struct pt_row) rows; /* Sorting ends lookups. */
 	PT_TABLE(struct pt_path) paths;
 
 	struct pt_tally unfiltered;

@@ -4,7 +4,7 @@
  *   From 1, offsets become function starts, and branches forget their threads.
  *   From 2, dead threads and processes merge by name and cgroup.
  *   From 3, a row that is rare for its event loses in turn its thread, its callers, its process
- *   ID, its leaf and its process's name, until it is no longer rare; a rare branch loses its
+ *   ID, its leaf and its process's name, until it is common enough; a rare branch loses its
  *   offsets. Each level doubles the share that counts as rare. */
 #pragma once
 

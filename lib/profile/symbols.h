@@ -43,8 +43,7 @@ uint64_t pt_object_owner(const struct pt_object *object);
  * Returns false, and appends nothing, if no function is known there. */
 bool pt_function_name(struct pt_object *object, uint64_t offset, struct pt_buf *out);
 
-uint32_t pt_symbols_look_up(struct pt_symbols *symbols, struct pt_dictionary *dict,
-			    uint32_t location);
+uint32_t pt_symbols_look_up(struct pt_symbols *symbols, struct pt_dictionary *dict, uint32_t id);
 
 static inline uint32_t pt_symbols_of(struct pt_symbols *symbols, struct pt_dictionary *dict,
 				     uint32_t location)

@@ -25,7 +25,8 @@ def run():
             rate = fire(program)
             event = daemon.settle()["events"][0]
             print(f"perftap: {rate:,.0f} hits/s, {event['samples']:,} samples, {event['lost']:,} "
-                  f"lost (aim: 0), {1e9 * measure.cpu_s(daemon.process.pid) / HITS:.0f} ns of CPU each")
+                  f"lost (aim: 0), "
+                  f"{1e9 * measure.cpu_s(daemon.process.pid) / HITS:.0f} ns of CPU each")
         data = folder / "perf.data"
         rate = fire(program, *rig.WITH_TRACEFS, "perf", "record", "-aqN", "-e", TRACEPOINT, "-o",
                     data)
