@@ -206,18 +206,32 @@ static size_t find_in_chain(const struct walk *walk, const struct pt_chain *chai
 	return 0;
 }
 
+static bool in_go(const struct walk *walk)
+{
+	return walk->trace->table.header.flags & PT_CFI_NULL_FRAME_IS_ROOT;
+}
+
+/* A Go frame that is only a record has a rule by the stack pointer, for its prologue's sake. */
+static bool is_in_chain(const struct walk *walk, const struct pt_cfi_rule *rule)
+{
+	return rule->kind == PT_CFI_NONE || keeps_record(walk->machine, rule) ||
+	       (in_go(walk) && rule->cfa_offset == PT_FRAME_RECORD_BYTES &&
+		rule->places[PT_CFI_FRAME] == PT_CFI_AT_CFA);
+}
+
 /* The kernel followed the frame pointers past the end of the copy. Its chain is the stack for as
  * long as each frame keeps one. Returns whether it reached the root. */
 static bool follow_chain(struct walk *walk, const struct pt_cfi_rule *rule)
 {
 	const struct pt_chain *chain = &walk->trace->chain.user;
 
-	if (walk->fp < walk->copy_start || load(walk, walk->fp + 8) != PT_UNKNOWN)
+	/* Go runs some calls on another stack, which may lie above that of their callers. */
+	if ((walk->fp < walk->copy_start && !in_go(walk)) || load(walk, walk->fp + 8) != PT_UNKNOWN)
 		return false;
 
 	walk->interrupted = false;
 	for (size_t index = find_in_chain(walk, chain); index && index < chain->depth; index++) {
-		if (rule->kind != PT_CFI_NONE && !keeps_record(walk->machine, rule))
+		if (!is_in_chain(walk, rule))
 			return false;
 		walk->pc = chain->ips[index] & walk->machine->return_mask;
 		rule = add_caller(walk);
@@ -234,8 +248,7 @@ static bool walk_to_root(struct walk *walk, const struct pt_cfi_rule *rule)
 			if (!step_by_rule(walk, rule))
 				return follow_chain(walk, rule);
 		} else if (rule->kind == PT_CFI_NONE) {
-			if (!walk->fp &&
-			    (walk->trace->table.header.flags & PT_CFI_NULL_FRAME_IS_ROOT))
+			if (!walk->fp && in_go(walk))
 				return true;
 			if (!step_by_frame_pointer(walk))
 				return follow_chain(walk, rule);

@@ -16,8 +16,8 @@ enum span_kind {
 	SPAN_ROOT,
 	SPAN_SIGRETURN,
 	SPAN_PLT,
-	SPAN_FUNCTION,
 	SPAN_GO_FUNCTION,
+	SPAN_FUNCTION,
 	SPAN_ENTRY,
 };
 
@@ -271,8 +271,10 @@ static void add_go_frame(void *context, uint64_t offset, int32_t frame_bytes)
 	const struct compiler *compiler = context;
 	struct pt_cfi_rule rule = compiler->target->on_entry;
 
-	if (frame_bytes < 0 ||
-	    __builtin_add_overflow(rule.cfa_offset, frame_bytes, &rule.cfa_offset))
+	if (compiler->go_functions.items[compiler->span.function].switches_stacks)
+		rule = (struct pt_cfi_rule){ frame_bytes ? PT_CFI_NONE : PT_CFI_OPAQUE };
+	else if (frame_bytes < 0 ||
+		 __builtin_add_overflow(rule.cfa_offset, frame_bytes, &rule.cfa_offset))
 		rule = no_rule;
 	add_go_row(context, offset, &rule);
 }

@@ -2,6 +2,7 @@
 
 #define MAGIC_GO_1_18 0xfffffff0
 #define MAGIC_GO_1_20 0xfffffff1
+#define FLAG_WRITES_SP 2
 #define MAX_PADDING_BYTES 64
 
 /* Offsets count from here. */
@@ -20,6 +21,8 @@ struct place {
 /* The beginning of one. */
 struct record {
 	uint32_t position, name, argument_bytes, defer_return, frame_sizes;
+	uint32_t files, lines, n_tables, unit;
+	uint8_t rest[8]; /* A kind and flags, which from Go 1.20 on follow a line number. */
 };
 
 /* All from an offset within a part on. */
@@ -90,6 +93,8 @@ int pt_go_functions(Elf *elf, pt_go_function_visitor *visit, void *context)
 			.size = places[1].position - places[0].position,
 			.name = (const char *)name.at,
 			.instruction_bytes = header.instruction_bytes,
+			.switches_stacks =
+				record.rest[header.magic == MAGIC_GO_1_18 ? 1 : 5] & FLAG_WRITES_SP,
 		};
 
 		if (record.frame_sizes)

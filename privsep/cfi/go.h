@@ -10,6 +10,7 @@ struct pt_go_function {
 	const char *name;
 	struct pt_cfi_reader frame_sizes;
 	uint8_t instruction_bytes; /* The unit of their lengths. */
+	bool switches_stacks;	   /* Its frame need not be where the stack pointer is. */
 };
 
 typedef int pt_go_function_visitor(void *context, const struct pt_go_function *function);

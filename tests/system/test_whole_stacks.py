@@ -88,6 +88,15 @@ def test_go(root, tmp_path, flags):
     assert stack[1:] == ["main.worker", "main.middle", "main.leaf"]
 
 
+def test_go_on_two_stacks(root, tmp_path):
+    program = build_go(tmp_path)
+    with cgroups.daemon(AUTO + ",levels=user") as daemon, \
+            cgroups.running(program, env={"CLOCK": "1"}) as process:
+        rows = [row for row in stacks_of(daemon, process, 200)
+                if re.search(r"vdso|clock_gettime", row["stack"][-1])]
+    assert share_with(rows, "runtime.goexit", "runtime.main", "main.main", "time.Now") > 0.9
+
+
 def test_a_go_table_without_the_address_of_its_code(root, tmp_path):
     """As from Go 1.26 on. An older runtime would not start so, hence the recording."""
     program = build_go(tmp_path, "-ldflags=-s")

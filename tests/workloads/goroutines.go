@@ -1,7 +1,10 @@
 // Spins at the bottom of a few calls, in a goroutine: for ever, or with an argument for a moment.
 package main
 
-import "os"
+import (
+	"os"
+	"time"
+)
 
 var sink uint64
 
@@ -26,6 +29,11 @@ func worker() {
 }
 
 func main() {
+	if os.Getenv("CLOCK") != "" { // The vdso runs on the thread's own stack.
+		for {
+			time.Now()
+		}
+	}
 	go worker()
 	select {}
 }
