@@ -137,7 +137,7 @@ static bool continues(const struct symbol *last, const struct symbol *symbol)
 static int add_extras(struct listing *listing)
 {
 	struct pt_draft *draft = listing->draft;
-	uint64_t position = listing->core.size;
+	uint64_t position = pt_max(listing->core.size, listing->position);
 
 	pt_vec_sort(&listing->extras, by_address);
 

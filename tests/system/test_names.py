@@ -149,8 +149,8 @@ def test_a_file_that_is_written_over_in_place(daemon, build, flag):
     assert hottest(daemon, first) == "alpha"
     with paused(daemon):
         unseen = run_briefly(build("beta", flag))
-        last = run_briefly(build("gamma", flag))
-    assert hottest(daemon, last) == "gamma"
+        last = run_briefly(build("delta", flag))
+    assert hottest(daemon, last) == "delta"
     assert is_nameless(hottest(daemon, unseen))
     assert hottest(daemon, first) == "alpha"
 
