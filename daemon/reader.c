@@ -93,8 +93,9 @@ static void reload(struct pt_reader *reader)
 	}
 
 	const struct pt_config *config = pt_opener_config(reader->options.opener);
-	pt_collector_configure(reader->collector, config->window_ms,
-			       pt_budget_split(config->memory_bytes).held_bytes);
+	struct pt_budget budget = pt_budget_split(config->memory_bytes);
+	pt_collector_configure(reader->collector, config->window_ms, budget.held_bytes);
+	pt_objects_set_memory(reader->options.objects, budget.tables_bytes);
 	pt_worker_set_memory(reader->options.worker, config->memory_bytes);
 	if (set_feed(reader, config->feed_path, &err) < 0)
 		pt_log(LOG_ERR, "reloaded the config, but %s", err.message);

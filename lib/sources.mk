@@ -125,6 +125,7 @@ libprofile_a_SOURCES = \
 	lib/profile/collector.c lib/profile/collector.h \
 	lib/profile/counting.c lib/profile/counting.h \
 	lib/profile/dictionary.c lib/profile/dictionary.h \
+	lib/profile/digest.c lib/profile/digest.h \
 	lib/profile/history.c lib/profile/history.h \
 	lib/profile/instant.c lib/profile/instant.h \
 	lib/profile/query.c lib/profile/query.h \

@@ -1,6 +1,7 @@
 /* Decides what a history keeps. Recent windows, older minutes and branches each have a share of the
  * memory and a pressure, so that a burst in one does not cost the others their detail. Pressure
  * rises until all fits, and eases when there is room again. */
+#include "profile/digest.h"
 #include "profile/shed.h"
 
 #define SECOND_MS UINT64_C(1000)
@@ -79,18 +80,6 @@ static struct fate branch_fate(const struct pt_history *history, uint64_t start_
 	return fate;
 }
 
-static void remove_spans(struct pt_track *track, size_t index, size_t count)
-{
-	if (!count)
-		return;
-
-	struct pt_span *first = &track->spans.items[index];
-	for (size_t i = 0; i < count; i++)
-		pt_span_clear(&first[i]);
-	track->spans.count -= count;
-	memmove(first, first + count, (track->spans.count - index) * sizeof(*first));
-}
-
 static int meet_fate(struct pt_history *history, struct pt_track *track, size_t index,
 		     struct fate fate, uint64_t start_ms)
 {
@@ -109,10 +98,12 @@ static int meet_fate(struct pt_history *history, struct pt_track *track, size_t 
 				return -ENOMEM;
 			pt_span_clear(next);
 		}
-		remove_spans(track, index + 1, merged);
+		pt_track_remove(track, index + 1, merged);
 	}
 	if (!merged && pt_min(fate.level, PT_SHED_ALL) <= span->level)
 		return 0;
+	if (track == &history->stacks)
+		pt_digests_forget(history, span->first, span->last);
 	return pt_span_shed(history, span, fate.level);
 }
 
@@ -141,7 +132,7 @@ static int age_track(struct pt_history *history, struct pt_track *track)
 /* Drops the spans that end before that window. */
 static void expire_track(struct pt_track *track, uint64_t window)
 {
-	remove_spans(track, 0, pt_track_find(track, window));
+	pt_track_remove(track, 0, pt_track_find(track, window));
 	if (track->spans.count)
 		window = pt_min(window, track->spans.items[0].first);
 	track->first_window = pt_max(track->first_window, window);
@@ -151,6 +142,8 @@ static void expire(struct pt_history *history, uint64_t window)
 {
 	expire_track(&history->stacks, window);
 	expire_track(&history->branches, window);
+	if (history->stacks.first_window)
+		pt_digests_forget(history, 0, history->stacks.first_window - 1);
 	pt_calendar_forget(&history->calendar,
 			   pt_min(history->stacks.first_window, history->branches.first_window));
 }
@@ -166,25 +159,32 @@ static bool expire_oldest(struct pt_history *history)
 	return true;
 }
 
+/* The first window of those that stay apart. */
+static uint64_t recent_window(const struct pt_history *history)
+{
+	uint64_t recent_ms = history->end_ms - pt_min(history->end_ms, windows_kept_ms(history));
+
+	if (!history->calendar.count || !history->open_window)
+		return 0;
+	return pt_calendar_window(&history->calendar, recent_ms - recent_ms % MINUTE_MS);
+}
+
 static int age_tracks(struct pt_history *history)
 {
 	history->aged_ms = history->end_ms;
 	if (history->report.live && history->end_ms > DAY_MS)
 		expire(history, pt_calendar_window(&history->calendar, history->end_ms - DAY_MS));
-	if (age_track(history, &history->stacks) < 0)
+	if (age_track(history, &history->stacks) < 0 || age_track(history, &history->branches) < 0)
 		return -ENOMEM;
-	return age_track(history, &history->branches);
+	return pt_digests_update(history, pt_min(recent_window(history), history->open_window));
 }
 
 /* Sweeps, and tells how much each tier then takes. */
 static int measure(struct pt_history *history, size_t ret_bytes[PT_TIERS])
 {
 	const struct pt_track *stacks = &history->stacks;
-	uint64_t recent_ms = history->end_ms - pt_min(history->end_ms, windows_kept_ms(history));
-	uint64_t recent = 0;
+	uint64_t recent = recent_window(history);
 
-	if (history->calendar.count && history->open_window)
-		recent = pt_calendar_window(&history->calendar, recent_ms - recent_ms % MINUTE_MS);
 	history->swept_ms = history->end_ms;
 	if (pt_history_sweep(history, recent, &ret_bytes[PT_TIER_RECENT]) < 0)
 		return -ENOMEM;

@@ -86,16 +86,5 @@ static inline uint32_t pt_dictionary_node(struct pt_dictionary *dict, uint32_t p
 int pt_dictionary_add_stacks(struct pt_dictionary *dict, const struct pt_pool *stacks,
 			     uint32_t *ret_nodes);
 
-/* Fills `ret`, which has room for PT_STACK_MAX_FRAMES, leaf first. Returns the depth. */
-static inline size_t pt_dictionary_stack(const struct pt_dictionary *dict, uint32_t node,
-					 uint32_t *ret_locations)
-{
-	size_t depth = 0;
-
-	for (; node; node = pt_node_at(dict, node)->key.parent)
-		ret_locations[depth++] = pt_node_at(dict, node)->key.location;
-	return depth;
-}
-
 size_t pt_dictionary_bytes(const struct pt_dictionary *dict);
 void pt_dictionary_clear(struct pt_dictionary *dict);

@@ -29,6 +29,8 @@ void pt_history_free(struct pt_history *history)
 		return;
 	clear_track(&history->stacks);
 	clear_track(&history->branches);
+	for (size_t i = 0; i < PT_DIGESTS; i++)
+		clear_track(&history->digests[i]);
 	pt_symbols_clear(&history->symbols);
 	pt_dictionary_clear(&history->dict);
 	pt_vec_clear(&history->report.events);
@@ -75,6 +77,29 @@ size_t pt_track_find(const struct pt_track *track, uint64_t window)
 	return low;
 }
 
+struct pt_span *pt_track_insert(struct pt_track *track, size_t index)
+{
+	if (pt_vec_reserve(&track->spans, 1) < 0)
+		return NULL;
+
+	struct pt_span *span = &track->spans.items[index];
+	memmove(span + 1, span, (track->spans.count++ - index) * sizeof(*span));
+	*span = (struct pt_span){ 0 };
+	return span;
+}
+
+void pt_track_remove(struct pt_track *track, size_t index, size_t count)
+{
+	if (!count)
+		return;
+
+	struct pt_span *first = &track->spans.items[index];
+	for (size_t i = 0; i < count; i++)
+		pt_span_clear(&first[i]);
+	track->spans.count -= count;
+	memmove(first, first + count, (track->spans.count - index) * sizeof(*first));
+}
+
 size_t pt_track_bytes(const struct pt_track *track)
 {
 	size_t bytes = 0;
@@ -86,8 +111,12 @@ size_t pt_track_bytes(const struct pt_track *track)
 
 size_t pt_history_bytes(const struct pt_history *history)
 {
-	return pt_track_bytes(&history->stacks) + pt_track_bytes(&history->branches) +
-	       pt_dictionary_bytes(&history->dict) + pt_symbols_bytes(&history->symbols);
+	size_t bytes = pt_track_bytes(&history->stacks) + pt_track_bytes(&history->branches) +
+		       pt_dictionary_bytes(&history->dict) + pt_symbols_bytes(&history->symbols);
+
+	for (size_t i = 0; i < PT_DIGESTS; i++)
+		bytes += pt_track_bytes(&history->digests[i]);
+	return bytes;
 }
 
 /* The span of an unsealed window, made if need be. That may move the others. */
@@ -95,15 +124,13 @@ static struct pt_span *open_span(struct pt_track *track, uint64_t window)
 {
 	size_t index = pt_track_find(track, window);
 
-	if (index == track->spans.count || track->spans.items[index].first > window) {
-		if (pt_vec_reserve(&track->spans, 1) < 0)
-			return NULL;
+	if (index < track->spans.count && track->spans.items[index].first <= window)
+		return &track->spans.items[index];
 
-		struct pt_span *span = &track->spans.items[index];
-		memmove(span + 1, span, (track->spans.count++ - index) * sizeof(*span));
-		*span = (struct pt_span){ .first = window, .last = window };
-	}
-	return &track->spans.items[index];
+	struct pt_span *span = pt_track_insert(track, index);
+	if (span)
+		span->first = span->last = window;
+	return span;
 }
 
 /* Where the rows of one site go. */

@@ -1,5 +1,6 @@
 /* The views of samples: totals, functions and stacks. Rows are first summed by stack, so that each
  * distinct stack is walked once however many windows it is in. */
+#include "profile/digest.h"
 #include "profile/result.h"
 #include "unwind/unwind.h"
 
@@ -53,12 +54,19 @@ static struct pt_stack_count *find_sum(struct view *view, const struct pt_stack_
 
 static int sum_rows(struct view *view, bool needs_stacks)
 {
+	struct pt_range range = view->result->range;
 	struct pt_stack_count row;
+	uint64_t unread = 0; /* The first such window. */
 
-	pt_for_each_span(span, view->selection->track, view->result->range) {
-		if (!pt_span_tally(span, view->selection->event)->samples)
+	pt_for_each_span(span, view->selection->track, range) {
+		const struct pt_span *read =
+			pt_digest_for(view->selection, range, span, needs_stacks);
+
+		if (span->first < unread ||
+		    (read == span && !pt_span_tally(span, view->selection->event)->samples))
 			continue;
-		for (struct pt_unpacker rows = pt_unpack(&span->stacks);
+		unread = read->last + 1;
+		for (struct pt_unpacker rows = pt_unpack(&read->stacks);
 		     pt_unpack_stack(&rows, &row);) {
 			row.key.who = pt_selection_group(view->selection, row.key.who);
 			if (row.key.who == PT_GROUP_NONE)

@@ -1,7 +1,5 @@
 #include "profile/shed.h"
 
-#include "unwind/unwind.h"
-
 /* At PT_SHED_RARE, the share of its event under which a row is rare, as a power of two. */
 #define RARE_STACK_SHIFT 16
 #define RARE_PID_SHIFT 18
@@ -24,6 +22,11 @@ struct heir {
 	uint32_t reduced, sources;
 };
 
+/* A node of callers, and the same by function. */
+struct coarsened {
+	uint32_t key, node;
+};
+
 struct rewrite {
 	struct pt_history *history;
 	const struct pt_span *span;
@@ -31,6 +34,7 @@ struct rewrite {
 	PT_TABLE(struct pt_stack_count) stacks;
 	PT_TABLE(struct pt_branch_count) branches;
 	PT_TABLE(struct heir) heirs;
+	PT_TABLE(struct coarsened) coarsened;
 };
 
 static void rewrite_clear(struct rewrite *job)
@@ -38,6 +42,7 @@ static void rewrite_clear(struct rewrite *job)
 	pt_table_clear(&job->stacks);
 	pt_table_clear(&job->branches);
 	pt_table_clear(&job->heirs);
+	pt_table_clear(&job->coarsened);
 }
 
 /* The context with less in it, or 0 without memory. */
@@ -63,16 +68,20 @@ static uint32_t reduce_context(struct pt_history *history, uint32_t id, unsigned
 	return pt_dictionary_context(&history->dict, &key);
 }
 
-static uint32_t coarsen_stack(struct pt_dictionary *dict, uint32_t stack)
+static uint32_t coarsen_stack(struct rewrite *job, uint32_t stack)
 {
-	uint32_t locations[PT_STACK_MAX_FRAMES], node = 0;
+	struct pt_dictionary *dict = &job->history->dict;
+	struct pt_node_key key = pt_node_at(dict, stack)->key;
+	struct coarsened *callers = pt_table_get(&job->coarsened, &key.parent);
+	uint32_t parent = callers ? callers->node : 0;
 
-	for (size_t i = pt_dictionary_stack(dict, stack, locations); i-- > 0;) {
-		node = pt_dictionary_node(dict, node, pt_dictionary_coarsen(dict, locations[i]));
-		if (!node)
-			break;
+	if (key.parent && !callers) {
+		parent = coarsen_stack(job, key.parent);
+		if (!parent || !(callers = pt_table_put(&job->coarsened, &key.parent)))
+			return 0;
+		callers->node = parent;
 	}
-	return node;
+	return pt_dictionary_node(dict, parent, pt_dictionary_coarsen(dict, key.location));
 }
 
 static int put_stack(struct rewrite *job, const struct pt_stack_count *row)
@@ -120,7 +129,7 @@ static int read_rows(struct rewrite *job)
 
 			if (!span->level ||
 			    !pt_location_at(&history->dict, leaf->key.location)->key.coarse)
-				stack.key.stack = coarsen_stack(&history->dict, stack.key.stack);
+				stack.key.stack = coarsen_stack(job, stack.key.stack);
 			if (!stack.key.stack)
 				return -ENOMEM;
 		}
@@ -250,7 +259,7 @@ static int compare_stacks(const void *first, const void *second)
 }
 
 /* In order of their IDs, rows pack into less than half the room. */
-static void write_stacks(struct rewrite *job, struct pt_span *span)
+static void write_stacks(struct rewrite *job, bool sorted, struct pt_span *span)
 {
 	size_t kept = 0;
 
@@ -259,7 +268,7 @@ static void write_stacks(struct rewrite *job, struct pt_span *span)
 			job->stacks.items[kept++] = *row;
 	}
 	job->stacks.count = kept;
-	if (job->level >= PT_SHED_RARE)
+	if (sorted)
 		pt_vec_sort(&job->stacks, compare_stacks);
 	pt_for_each(row, &job->stacks)
 		pt_span_add_stack(span, row);
@@ -272,7 +281,7 @@ int pt_span_shed(struct pt_history *history, struct pt_span *span, unsigned leve
 
 	if (read_rows(&job) < 0 || (job.level >= PT_SHED_RARE && fold_rare_rows(&job) < 0))
 		return -ENOMEM;
-	write_stacks(&job, &fresh);
+	write_stacks(&job, job.level >= PT_SHED_RARE, &fresh);
 	pt_for_each(row, &job.branches) {
 		if (row->count)
 			pt_span_add_branch(&fresh, row);
@@ -287,6 +296,26 @@ int pt_span_shed(struct pt_history *history, struct pt_span *span, unsigned leve
 	pt_span_shrink(span);
 	fresh = (struct pt_span){ .stacks = stale.stacks, .branches = stale.branches };
 	return 0;
+}
+
+int pt_spans_sum(struct pt_history *history, const struct pt_span *spans, size_t count,
+		 bool with_stacks, struct pt_span *sum)
+{
+	PT_SCOPED(rewrite) job = { history };
+	struct pt_stack_count row;
+
+	for (size_t i = 0; i < count; i++) {
+		for (struct pt_unpacker rows = pt_unpack(&spans[i].stacks);
+		     pt_unpack_stack(&rows, &row);) {
+			row.key.who = reduce_context(history, row.key.who, LOSE_PID);
+			row.key.stack = with_stacks ? row.key.stack : 0;
+			if (put_stack(&job, &row) < 0)
+				return -ENOMEM;
+		}
+	}
+	write_stacks(&job, true, sum);
+	pt_span_shrink(sum);
+	return sum->stacks.error ? -ENOMEM : 0;
 }
 
 int pt_span_tidy(struct pt_history *history, struct pt_span *span)

@@ -18,6 +18,11 @@
 /* Both return 0, or -ENOMEM with the span as it was. */
 int pt_span_shed(struct pt_history *history, struct pt_span *span, unsigned level);
 
+/* Adds to `sum` the stack rows of some spans, by cgroup and process name, with or without their
+ * stacks. Returns 0 or -ENOMEM. */
+int pt_spans_sum(struct pt_history *history, const struct pt_span *spans, size_t count,
+		 bool with_stacks, struct pt_span *sum);
+
 /* For a span that is being added to: rewrites it whenever it has doubled, and sheds detail if it
  * alone takes too much of the memory. */
 int pt_span_tidy(struct pt_history *history, struct pt_span *span);

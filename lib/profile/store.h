@@ -26,6 +26,13 @@ enum pt_tier {
 	PT_TIERS,
 };
 
+/* See digest.h. */
+enum pt_digest {
+	PT_DIGEST_TOTALS, /* Of a minute. */
+	PT_DIGEST_STACKS, /* Of an hour. */
+	PT_DIGESTS,
+};
+
 struct pt_history {
 	size_t memory_bytes;
 	struct pt_report report;
@@ -35,6 +42,7 @@ struct pt_history {
 	/* Branches merge over longer spans than stacks do, so their spans repeat the samples of
 	 * their events, with only the leaf. */
 	struct pt_track stacks, branches;
+	struct pt_track digests[PT_DIGESTS];
 	pt_calendar calendar; /* Empty until the first window is known. */
 	uint64_t open_window;
 	uint64_t first_window, first_seq; /* Of the very first window. */
@@ -64,6 +72,9 @@ static inline const struct pt_tally *pt_history_total(const struct pt_history *h
 
 /* The index of the first span that ends with that window or later. */
 size_t pt_track_find(const struct pt_track *track, uint64_t window);
+/* An empty span at that index, or NULL without memory. It moves the others. */
+struct pt_span *pt_track_insert(struct pt_track *track, size_t index);
+void pt_track_remove(struct pt_track *track, size_t index, size_t count);
 size_t pt_track_bytes(const struct pt_track *track);
 size_t pt_history_bytes(const struct pt_history *history);
 

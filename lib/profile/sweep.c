@@ -57,12 +57,12 @@ static void mark_span(struct sweep *sweep, const struct pt_span *span)
 }
 
 /* Runs twice: to copy the texts, which can fail, and then to renumber them, which cannot. */
-static int move_texts(struct sweep *sweep, uint32_t *const *ids, size_t count, bool renumber)
+static int move_texts(struct sweep *sweep, uint32_t *const *ids, size_t count, bool renumbers)
 {
 	for (size_t i = 0; i < count; i++) {
 		uint32_t *kept = &sweep->texts[*ids[i]];
 
-		if (renumber)
+		if (renumbers)
 			*ids[i] = *kept;
 		else if (!*kept &&
 			 pt_pool_add_text(&sweep->kept_texts,
@@ -72,7 +72,7 @@ static int move_texts(struct sweep *sweep, uint32_t *const *ids, size_t count, b
 	return 0;
 }
 
-static int move_all_texts(struct sweep *sweep, bool renumber)
+static int move_all_texts(struct sweep *sweep, bool renumbers)
 {
 	struct pt_dictionary *dict = sweep->dict;
 
@@ -81,13 +81,13 @@ static int move_all_texts(struct sweep *sweep, bool renumber)
 		uint32_t *ids[] = { &c->key.comm,    &c->key.process, &c->key.cgroup, &c->unit,
 				    &c->stable_unit, &c->container,   &c->pod_uid };
 
-		if (sweep->contexts[id] && move_texts(sweep, ids, PT_COUNT(ids), renumber) < 0)
+		if (sweep->contexts[id] && move_texts(sweep, ids, PT_COUNT(ids), renumbers) < 0)
 			return -ENOMEM;
 	}
 	for (uint32_t id = 1; id <= dict->locations.count; id++) {
 		uint32_t *name = &pt_location_at(dict, id)->key.jit_name;
 
-		if (sweep->locations[id] && move_texts(sweep, &name, 1, renumber) < 0)
+		if (sweep->locations[id] && move_texts(sweep, &name, 1, renumbers) < 0)
 			return -ENOMEM;
 	}
 	return 0;
@@ -134,6 +134,12 @@ static void compact_dictionary(struct sweep *sweep)
 	}
 }
 
+static void renumber(const struct sweep *sweep, struct pt_track *track)
+{
+	pt_for_each(span, &track->spans)
+		pt_span_renumber(span, sweep->contexts, sweep->nodes);
+}
+
 int pt_history_sweep(struct pt_history *history, uint64_t recent_window, size_t *ret_recent_bytes)
 {
 	struct pt_dictionary *dict = &history->dict;
@@ -151,6 +157,10 @@ int pt_history_sweep(struct pt_history *history, uint64_t recent_window, size_t 
 		known->marked = false;
 	pt_for_each(span, &history->branches.spans)
 		mark_span(&sweep, span);
+	for (size_t i = 0; i < PT_DIGESTS; i++) {
+		pt_for_each(span, &history->digests[i].spans)
+			mark_span(&sweep, span);
+	}
 
 	size_t old_bytes = sweep.marked_bytes;
 	pt_for_each(span, &history->stacks.spans) {
@@ -168,9 +178,9 @@ int pt_history_sweep(struct pt_history *history, uint64_t recent_window, size_t 
 	pt_symbols_clear(&history->symbols);
 
 	compact_dictionary(&sweep);
-	pt_for_each(span, &history->stacks.spans)
-		pt_span_renumber(span, sweep.contexts, sweep.nodes);
-	pt_for_each(span, &history->branches.spans)
-		pt_span_renumber(span, sweep.contexts, sweep.nodes);
+	renumber(&sweep, &history->stacks);
+	renumber(&sweep, &history->branches);
+	for (size_t i = 0; i < PT_DIGESTS; i++)
+		renumber(&sweep, &history->digests[i]);
 	return 0;
 }

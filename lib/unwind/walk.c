@@ -7,6 +7,9 @@
  * frame. So a stack that stops within this many frames of taking that chance loses them. */
 #define FRAMES_TO_CONFIRM 3
 
+#define PREFETCH_BYTES 4096
+#define CACHE_LINE_BYTES 64
+
 struct walk {
 	struct pt_trace *trace;
 	const struct pt_machine *machine;
@@ -277,6 +280,9 @@ bool pt_trace_stack_copy(struct pt_trace *trace)
 	if (walk.pc == PT_UNKNOWN)
 		return false;
 	walk.copy_start = walk.sp;
+	/* Each frame's place depends on the last, so the loads would miss the cache one by one. */
+	for (size_t at = 0; at < pt_min(walk.copy.size, PREFETCH_BYTES); at += CACHE_LINE_BYTES)
+		__builtin_prefetch(walk.copy.data + at);
 
 	pt_frame leaf = pt_resolve(&trace->resolver, &walk.region, PT_LEVEL_USER, walk.pc);
 	if (pt_sample_level(sample) != PT_LEVEL_USER) {

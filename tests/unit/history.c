@@ -1,4 +1,5 @@
 /* Windows, ageing and streams, on a simulated clock. */
+#include "profile/digest.h"
 #include "profile/shed.h"
 #include "tests/unit/host.h"
 #include "tests/unit/unit.h"
@@ -135,6 +136,28 @@ static void merging_in_any_order_gives_one_result(void **state)
 	}
 }
 
+static void check_digests_change_no_answer(struct host *host)
+{
+	static const char *const questions[] = {
+		"view=stacks&by=process,unit&limit=0",
+		"view=functions&unit=s3&from=2027-01-04T00:30:00Z&limit=0",
+		"view=functions&to=2027-01-04T01:59:00Z&limit=0",
+		"view=totals&by=cgroup&limit=0",
+		"view=totals&by=comm,pid&limit=0",
+	};
+	json_auto_t *answers = json_array();
+
+	for (size_t kind = 0; kind < PT_DIGESTS; kind++)
+		assert_int_not_equal(host->history->digests[kind].spans.items[1].stacks.size, 0);
+	for (size_t i = 0; i < PT_COUNT(questions); i++)
+		json_array_append_new(answers, host_ask(host, PT_ROUTE_PROFILE, questions[i]));
+	pt_digests_forget(host->history, 0, UINT64_MAX);
+	for (size_t i = 0; i < PT_COUNT(questions); i++) {
+		ASK(answer, host, questions[i]);
+		check_row(questions[i], json_equal(answer, json_array_get(answers, i)));
+	}
+}
+
 /* The short form of the day that ./dev bench runs: 64 times fewer CPUs, and a tenth of the time. */
 static void hours_fit_and_an_old_spike_is_found(void **state)
 {
@@ -170,6 +193,7 @@ static void hours_fit_and_an_old_spike_is_found(void **state)
 	assert_int_equal(sum_rows(timeline, "samples"), host->samples);
 	assert_int_equal(json_array_size(json_object_get(timeline, "rows")), 15 * 4);
 	assert_int_equal(number(first_row(timeline), "duration_ms"), 10 * MINUTE * 1000);
+	check_digests_change_no_answer(host);
 }
 
 struct subscriber {
