@@ -13,7 +13,7 @@ import subprocess
 import pytest
 
 import rig
-from rig import serving
+from rig import programs, serving
 
 CONFIG = """
 [daemon]
@@ -160,6 +160,18 @@ def test_reload_keeps_subscribers_and_history(root, config, workload):
         lines = list(stream)
     serving.check_unbroken(lines)
     assert lines[-1]["seq"] > status["seq"]
+
+
+def test_a_reload_makes_room_for_more_tables(root, config, tmp_path):
+    config.write_text(CONFIG.replace("100ms", "100ms\nmemory = 16M") + "call-graph = auto\n")
+    with rig.Daemon("-c", config) as daemon:
+        with programs.node(tmp_path):
+            rig.wait_for(lambda: re.search("node.*raise the memory setting", daemon.log))
+        config.write_text(config.read_text().replace("16M", "512M"))
+        assert "reloaded" in reload(daemon)
+        with programs.node(tmp_path) as process:
+            rig.wait_for(lambda: any(row["stack"][0] == "_start" for row in daemon.profile(
+                pid=process.pid, view="stacks")["rows"]), "a whole stack")
 
 
 def test_a_stream_of_an_event_that_is_removed_gets_its_last_samples_and_ends(root, config):
