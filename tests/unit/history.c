@@ -161,7 +161,7 @@ static void check_digests_change_no_answer(struct host *host)
 /* The short form of the day that ./dev bench runs: 64 times fewer CPUs, and a tenth of the time. */
 static void hours_fit_and_an_old_spike_is_found(void **state)
 {
-	const size_t memory = 4 * PT_MIB;
+	const size_t memory = 3 * PT_MIB;
 	PT_AUTO(host) host = host_new(
 		&(struct host_options){ .cpus = 1, .memory_bytes = memory, .seed = test_seed() });
 	PT_SCOPED(pt_buf) name = { 0 };

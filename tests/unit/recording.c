@@ -420,7 +420,7 @@ static void test_advance_is_kept_once_the_table_of_times_has_merged(void **state
 	pt_writer_free(draft.writer);
 
 	PT_AUTO_FD fd = draft.fd;
-	PT_AUTO(pt_source) source = observe("x", fd, &observer);
+	pt_source_free(observe("x", fd, &observer));
 	assert_int_equal(observer.samples, count);
 	assert_int_equal(observer.late_samples, 0);
 	assert_in_range(observer.advances, count / 128 - 310, count / 128 - 290);

@@ -1,7 +1,8 @@
 /* Programs whose code never stands still. Both run for ever.
- * restless jit: writes function after function, compiled_N, round an arena, and lists each in its map.
- * restless COUNT OFFSET: keeps that many mappings of its own file, runs count_down, which is at that
- * offset, in each in turn, and maps one anew after each. A line says when all are there. */
+ * restless jit: writes function after function, compiled_N, round an arena, and lists each in its
+ * map.
+ * restless COUNT OFFSET: keeps that many mappings of its own file, runs count_down, which is at
+ * that offset, in each in turn, and maps one anew after each. A line says when all are there. */
 #include <err.h>
 #include <fcntl.h>
 #include <stdio.h>
