@@ -34,7 +34,7 @@ source = cpu-clock
 freq = 499
 call-graph = auto
 [event tracepoint]
-source = syscalls:sys_enter_sched_rr_get_interval
+source = syscalls:sys_enter_timer_getoverrun
 [event uprobe]
 source = uprobe:{program}:probed
 call-graph = dwarf
@@ -54,7 +54,8 @@ class Soak:
         self.hits = self.stops = self.streamed = 0
         self.usages = []
 
-        program = self.workload("hits.c", stress.FRAMES)
+        # Not the call that the tests count, as they may be running too.
+        program = self.workload("hits.c", stress.FRAMES, "-DCALL=SYS_timer_getoverrun")
         address = hex(0x100000000 + 4096 * random.randrange(1 << 20))
         config = folder / "conf"
         config.write_text(CONFIG.format(memory=MEMORY, program=program, address=address))

@@ -1,11 +1,17 @@
 /* For each number N on standard input, does N times each of three things that nothing else on the
  * machine does, and then prints N: it calls probed(), writes to the address given as its argument,
- * and makes the system call sched_rr_get_interval. */
-#include <sched.h>
+ * and makes the system call CALL. */
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#ifndef CALL
+#define CALL SYS_sched_rr_get_interval
+#endif
 
 static volatile uint64_t *watched;
 
@@ -31,7 +37,7 @@ int main(int argc, char **argv)
 	while (fgets(line, sizeof(line), stdin)) {
 		for (unsigned long left = strtoul(line, NULL, 10); left; left--) {
 			probed(left);
-			sched_rr_get_interval(0, &interval);
+			syscall(CALL, 0, &interval);
 		}
 		fputs(line, stdout);
 		fflush(stdout);
