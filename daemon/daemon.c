@@ -48,6 +48,8 @@ static void tune_malloc(void)
 {
 	mallopt(M_ARENA_MAX, 1);
 	mallopt(M_MMAP_THRESHOLD, 256 * PT_KIB);
+	mallopt(M_TRIM_THRESHOLD,
+		2 * PT_MIB); /* Each window's batch reuses the last one's pages. */
 }
 
 /* The opener starts with the privileges that we then give up. A recording is opened before signals

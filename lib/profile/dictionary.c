@@ -89,65 +89,85 @@ uint32_t pt_dictionary_location(struct pt_dictionary *dict, pt_frame frame)
 	return id;
 }
 
-static bool spells(const struct pt_dictionary *dict, uint32_t node, const pt_frame *frames,
-		   size_t depth)
-{
-	if (node > dict->nodes.count)
-		return false;
-	for (; node && depth; frames++, depth--) {
-		const struct pt_node_key *key = &pt_node_at(dict, node)->key;
-		const struct pt_location_key *location = &pt_location_at(dict, key->location)->key;
+struct jit_frame {
+	pt_frame key;
+	uint32_t location;
+};
 
-		if (location->frame != *frames || location->coarse)
-			return false;
-		node = key->parent;
-	}
-	return !node && !depth;
-}
+struct adding {
+	struct pt_dictionary *dict;
+	PT_TABLE(struct jit_frame) jit_frames; /* Their names hold for one batch. */
 
-/* The stack that was added last, root first: most share their outer frames with it. */
-struct trail {
-	pt_frame frames[PT_STACK_MAX_FRAMES];
-	uint32_t nodes[PT_STACK_MAX_FRAMES];
+	/* The stack that was added last, root first: most share their outer frames with it. */
+	struct step {
+		pt_frame frame;
+		uint32_t node;
+		bool has_jit; /* In this frame or a caller. */
+	} steps[PT_STACK_MAX_FRAMES];
 	size_t depth;
 };
 
-static uint32_t add_stack(struct pt_dictionary *dict, struct trail *trail, const pt_frame *frames,
-			  size_t depth)
+static void adding_clear(struct adding *job)
 {
-	uint32_t node = 0;
+	pt_table_clear(&job->jit_frames);
+}
 
-	for (size_t i = 0; i < depth; i++) {
+static struct step take_step(struct adding *job, struct step caller, pt_frame frame)
+{
+	struct pt_dictionary *dict = job->dict;
+
+	if (pt_dictionary_object(dict, frame)->kind != PT_OBJECT_ANON) {
+		uint32_t location = pt_dictionary_location(dict, frame);
+
+		return (struct step){ frame, pt_dictionary_node(dict, caller.node, location),
+				      caller.has_jit };
+	}
+
+	struct jit_frame *jit = pt_table_put(&job->jit_frames, &frame);
+	if (jit && !jit->location)
+		jit->location = pt_dictionary_location(dict, frame);
+	return (struct step){ frame, jit ? pt_dictionary_node(dict, caller.node, jit->location) : 0,
+			      true };
+}
+
+/* Returns the step to its leaf, whose node is 0 without memory. */
+static struct step add_stack(struct adding *job, const pt_frame *frames, size_t depth)
+{
+	struct step step = { 0 };
+
+	for (size_t i = 0; i < depth && (!i || step.node); i++) {
 		pt_frame frame = frames[depth - 1 - i];
 
-		if (i >= trail->depth || trail->frames[i] != frame) {
-			trail->frames[i] = frame;
-			trail->depth = i + 1;
-			trail->nodes[i] =
-				pt_dictionary_node(dict, node, pt_dictionary_location(dict, frame));
+		if (i >= job->depth || job->steps[i].frame != frame) {
+			job->steps[i] = take_step(job, step, frame);
+			job->depth = i + 1;
 		}
-		node = trail->nodes[i];
-		if (!node)
-			break;
+		step = job->steps[i];
 	}
-	return node;
+	return step;
 }
 
 int pt_dictionary_add_stacks(struct pt_dictionary *dict, const struct pt_pool *stacks,
 			     uint32_t *ret_nodes)
 {
-	struct trail trail;
+	PT_SCOPED(adding) job = { dict };
 
-	trail.depth = 0;
 	pt_for_each(stack, &stacks->entries) {
-		uint32_t *node = &dict->recent[stack->key % PT_COUNT(dict->recent)];
-		size_t depth = stack->size / sizeof(pt_frame);
+		const pt_frame *frames = stack->data;
+		struct pt_recent_stack *recent = &dict->recent[stack->key % PT_COUNT(dict->recent)];
 
-		if (!spells(dict, *node, stack->data, depth))
-			*node = add_stack(dict, &trail, stack->data, depth);
-		if (!*node)
+		if (recent->hash == stack->key && recent->leaf == (uint32_t)frames[0] &&
+		    recent->node) {
+			*++ret_nodes = recent->node;
+			continue;
+		}
+
+		struct step leaf = add_stack(&job, frames, stack->size / sizeof(*frames));
+		if (!leaf.node)
 			return -ENOMEM;
-		*++ret_nodes = *node;
+		if (!leaf.has_jit)
+			*recent = (struct pt_recent_stack){ stack->key, frames[0], leaf.node };
+		*++ret_nodes = leaf.node;
 	}
 	return 0;
 }

@@ -30,6 +30,13 @@ struct pt_node {
 	uint32_t hint; /* For whoever walks the tree; it starts as anything. */
 };
 
+/* Spares a stack that comes again a lookup for each frame. The hash has a secret seed. */
+struct pt_recent_stack {
+	uint64_t hash;
+	uint32_t leaf; /* The low half of that frame. */
+	uint32_t node;
+};
+
 struct pt_known_object {
 	struct pt_object *object; /* NULL if the ID is not in use here. */
 	uint64_t arrival;
@@ -44,8 +51,7 @@ struct pt_dictionary {
 	PT_TABLE(struct pt_context) contexts;
 	PT_TABLE(struct pt_location) locations;
 	PT_TABLE(struct pt_node) nodes;
-	/* By a stack's hash, the node that it may well be: checking is cheaper than looking up. */
-	uint32_t recent[1 << 16];
+	struct pt_recent_stack recent[1 << 15]; /* By hash. A sweep empties it. */
 };
 
 static inline const char *pt_dictionary_text(const struct pt_dictionary *dict, uint32_t id)

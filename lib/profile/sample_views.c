@@ -100,26 +100,26 @@ static int expand_locations(struct view *view)
 static int name_stack(struct view *view, uint32_t stack)
 {
 	struct pt_symbols *symbols = view->symbols;
+	struct pt_dictionary *dict = view->dict;
+	size_t depth = 0;
 	bool expand = view->query->expand_inline;
 
-	view->depth = 0;
-	for (; stack; stack = pt_node_at(view->dict, stack)->key.parent) {
-		uint32_t location = pt_node_at(view->dict, stack)->key.location;
+	for (; stack; stack = pt_node_at(dict, stack)->key.parent) {
+		uint32_t location = pt_node_at(dict, stack)->key.location;
 		const struct pt_expansion *lines =
 			expand ? pt_table_get(&symbols->expansions, &location) : NULL;
 
 		if (lines && lines->count) {
-			if (view->depth + lines->count >
-			    PT_PATH_MAX_DEPTH - PT_STACK_MAX_FRAMES - 1)
+			if (depth + lines->count > PT_PATH_MAX_DEPTH - PT_STACK_MAX_FRAMES - 1)
 				break;
-			memcpy(&view->frames[view->depth], &symbols->expanded.items[lines->first],
+			memcpy(&view->frames[depth], &symbols->expanded.items[lines->first],
 			       lines->count * sizeof(uint32_t));
-			view->depth += lines->count;
-		} else if (!(view->frames[view->depth++] =
-				     pt_symbols_of(symbols, view->dict, location))) {
+			depth += lines->count;
+		} else if (!(view->frames[depth++] = pt_symbols_of(symbols, dict, location))) {
 			return -ENOMEM;
 		}
 	}
+	view->depth = depth;
 	view->overflowed = stack != 0;
 	return 0;
 }
@@ -179,9 +179,10 @@ static int note_line(struct view *view, struct pt_row *row, uint32_t symbol, uin
 
 static int add_functions(struct view *view, uint32_t group, const struct pt_stack_count *sum)
 {
-	uint32_t mark = sum - view->sums.items + 1;
+	const uint64_t samples = sum->samples, weight = sum->weight;
+	const uint32_t mark = sum - view->sums.items + 1;
 
-	for (size_t i = 0; i < view->depth; i++) {
+	for (size_t i = 0, depth = view->depth; i < depth; i++) {
 		uint32_t symbol = view->frames[i];
 		uint32_t function = pt_symbol_at(view->symbols, symbol)->function;
 		struct pt_row *row = find_function_row(view, group, function);
@@ -189,15 +190,16 @@ static int add_functions(struct view *view, uint32_t group, const struct pt_stac
 		if (!row)
 			return -ENOMEM;
 		if (i == 0) {
-			row->samples += sum->samples;
-			row->weight += sum->weight;
+			row->samples += samples;
+			row->weight += weight;
 		}
-		if (row->mark == mark) /* Recursion counts once. */
-			continue;
+
+		/* Recursion counts once. Multiplied, as a branch on this is often mispredicted. */
+		bool first = row->mark != mark;
 		row->mark = mark;
-		row->total_samples += sum->samples;
-		row->total_weight += sum->weight;
-		if (symbol != function && note_line(view, row, symbol, sum->weight) < 0)
+		row->total_samples += first * samples;
+		row->total_weight += first * weight;
+		if (symbol != function && first && note_line(view, row, symbol, weight) < 0)
 			return -ENOMEM;
 	}
 	return 0;

@@ -127,6 +127,7 @@ static void compact_dictionary(struct sweep *sweep)
 	pt_table_reindex(&dict->contexts);
 	pt_table_reindex(&dict->locations);
 	pt_table_reindex(&dict->nodes);
+	memset(dict->recent, 0, sizeof(dict->recent));
 
 	for (size_t id = PT_OBJECT_ID_KERNEL + 1; id < dict->objects.count; id++) {
 		if (!dict->objects.items[id].marked)

@@ -161,6 +161,8 @@ int pt_image_lines(const struct pt_image *image, const uint64_t *offsets, size_t
 		    pt_vec_push(&questions.list, question) < 0)
 			return -ENOMEM;
 	}
+	if (!questions.list.items)
+		return 0;
 	pt_vec_sort(&questions.list, by_address);
 
 	Dwarf *dwarf =
