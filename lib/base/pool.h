@@ -31,8 +31,3 @@ static inline const void *pt_pool_get(const struct pt_pool *pool, uint32_t id)
 {
 	return id ? pool->entries.items[id - 1].data : NULL;
 }
-
-static inline size_t pt_pool_size(const struct pt_pool *pool, uint32_t id)
-{
-	return id ? pool->entries.items[id - 1].size : 0;
-}

@@ -52,16 +52,6 @@ uint64_t pt_history_seq(const struct pt_history *history)
 	return pt_history_seq_of(history, history->open_window) - 1;
 }
 
-uint64_t pt_history_window_ms(const struct pt_history *history)
-{
-	return history->report.window_ms;
-}
-
-bool pt_history_finished(const struct pt_history *history)
-{
-	return history->report.finished;
-}
-
 size_t pt_track_find(const struct pt_track *track, uint64_t window)
 {
 	size_t low = 0, high = track->spans.count;

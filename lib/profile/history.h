@@ -20,6 +20,3 @@ int pt_history_take(void *context, struct pt_batch *taken);
 
 /* The `seq` of the newest sealed window; before the first, one less than that one's. */
 uint64_t pt_history_seq(const struct pt_history *history);
-uint64_t pt_history_window_ms(const struct pt_history *history);
-/* Whether the source has ended, and its last window is sealed. */
-bool pt_history_finished(const struct pt_history *history);
