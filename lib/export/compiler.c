@@ -133,11 +133,14 @@ static uint64_t address_of(const struct job *job, pt_frame frame)
 
 static bool in_one_function(const struct job *job, pt_frame a, pt_frame b)
 {
+	const struct pt_selection *selection = job->export->selection;
 	uint64_t start_a, start_b;
 
 	return pt_frame_object(a) == pt_frame_object(b) &&
-	       pt_object_function_start(job->object, pt_frame_offset(a), &start_a) &&
-	       pt_object_function_start(job->object, pt_frame_offset(b), &start_b) &&
+	       pt_object_function_start(pt_selection_namer(selection, a), pt_frame_offset(a),
+					&start_a) &&
+	       pt_object_function_start(pt_selection_namer(selection, b), pt_frame_offset(b),
+					&start_b) &&
 	       start_a == start_b;
 }
 
@@ -147,7 +150,8 @@ static bool is_plt_entry(const struct job *job, pt_frame start, const struct rec
 	PT_SCOPED(pt_buf) name = { 0 };
 
 	return run->to - run->from < PLT_ENTRY_BYTES &&
-	       pt_object_function_name(job->object, pt_frame_offset(start), &name) &&
+	       pt_object_function_name(pt_selection_namer(job->export->selection, start),
+				       pt_frame_offset(start), &name) &&
 	       strstr(pt_buf_text(&name), "@plt");
 }
 

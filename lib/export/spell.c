@@ -158,8 +158,7 @@ struct location_names {
 static void spell_location_members(struct pt_export *export, const struct location_names *names,
 				   pt_frame frame)
 {
-	struct pt_object *object =
-		frame ? pt_dictionary_object(&export->history->dict, frame) : NULL;
+	struct pt_object *object = frame ? pt_selection_namer(export->selection, frame) : NULL;
 	uint64_t offset = pt_frame_offset(frame), address = 0, start = 0;
 	bool placed = object && offset != PT_NO_OFFSET, loaded = placed && object->loaded;
 	bool has_address = loaded && pt_object_address(object, offset, &address);

@@ -11,7 +11,8 @@ static pt_frame canonical(const struct pt_selection *selection, pt_frame frame)
 static uint32_t symbol_at(struct pt_selection *selection, pt_frame frame)
 {
 	struct pt_history *history = selection->history;
-	uint32_t location = pt_dictionary_location(&history->dict, frame);
+	uint32_t location =
+		pt_dictionary_location(&history->dict, pt_selection_nameable(selection, frame));
 	uint32_t symbol = location ? pt_symbols_of(&history->symbols, &history->dict, location) : 0;
 
 	selection->failed |= !symbol;
@@ -139,7 +140,6 @@ static bool is_call(const struct pt_selection *selection, const struct pt_branch
 				PERF_SAMPLE_BRANCH_COND | PERF_SAMPLE_BRANCH_IND_JUMP;
 	const struct pt_history *history = selection->history;
 	uint64_t filter = history->report.events.items[selection->event].layout.branch_sample_type;
-	struct pt_object *object = pt_dictionary_object(&history->dict, branch->to);
 	uint64_t offset = pt_frame_offset(branch->to), start;
 	unsigned type = branch->type & ~PT_BRANCH_EVICTED;
 
@@ -148,6 +148,8 @@ static bool is_call(const struct pt_selection *selection, const struct pt_branch
 		       type == PERF_BR_COND_CALL;
 	if ((filter & calls) && !(filter & others))
 		return true;
+
+	struct pt_object *object = pt_selection_namer(selection, branch->to);
 	return object->loaded && offset != PT_NO_OFFSET &&
 	       pt_object_function_start(object, offset, &start) && start == offset;
 }

@@ -89,6 +89,20 @@ uint32_t pt_selection_regroup(struct pt_selection *selection, uint32_t group, pt
 	return add_group(selection, &key);
 }
 
+pt_frame pt_selection_nameable(const struct pt_selection *selection, pt_frame frame)
+{
+	const struct pt_known_object *known = selection->history->dict.objects.items;
+	uint64_t offset = pt_frame_offset(frame), start;
+
+	if (!pt_selection_object(selection, frame)->twin || offset == PT_NO_OFFSET)
+		return frame;
+	for (uint32_t id = pt_frame_object(frame); id; id = selection->objects[id].twin) {
+		if (pt_object_function_start(known[id].object, offset, &start))
+			return pt_frame_make(pt_frame_level(frame), id, offset);
+	}
+	return frame;
+}
+
 bool pt_selection_matches(const struct pt_selection *selection, uint32_t symbol)
 {
 	const struct pt_symbols *symbols = &selection->history->symbols;
@@ -204,6 +218,11 @@ static int judge_objects(struct pt_selection *selection)
 		choice->passes = kinship.kin.items[choice->same].passes;
 		choice->same = kinship.kin.items[choice->same].first;
 		choice->shown = kinship.kin.items[choice->shown].first;
+		if (choice->same != id &&
+		    trust(known[id].object) == trust(known[choice->same].object)) {
+			choice->twin = selection->objects[choice->same].twin;
+			selection->objects[choice->same].twin = id;
+		}
 	}
 	return 0;
 }

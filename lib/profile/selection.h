@@ -15,6 +15,7 @@ struct pt_group {
 struct pt_object_choice {
 	uint32_t same;	/* The object that stands for all with its identity, */
 	uint32_t shown; /* and for all with its owner. */
+	uint32_t twin;	/* The next with its identity that is trusted as much, or 0. */
 	bool passes;
 };
 
@@ -55,6 +56,17 @@ static inline const struct pt_object_choice *
 pt_selection_object(const struct pt_selection *selection, pt_frame frame)
 {
 	return &selection->objects[pt_frame_object(frame)];
+}
+
+/* The frame, in an object of its build that knows the function there. One that stopped running
+ * keeps only the names of its own frames, and its next run is another object. */
+pt_frame pt_selection_nameable(const struct pt_selection *selection, pt_frame frame);
+
+static inline struct pt_object *pt_selection_namer(const struct pt_selection *selection,
+						   pt_frame frame)
+{
+	return pt_dictionary_object(&selection->history->dict,
+				    pt_selection_nameable(selection, frame));
 }
 
 /* Whether a symbol's name contains one of the texts of `match`. */

@@ -1,6 +1,7 @@
 /* Windows, ageing and streams, on a simulated clock. */
 #include "profile/digest.h"
 #include "profile/shed.h"
+#include "symbol/registry.h"
 #include "tests/unit/host.h"
 #include "tests/unit/unit.h"
 
@@ -196,6 +197,86 @@ static void hours_fit_and_an_old_spike_is_found(void **state)
 	check_digests_change_no_answer(host);
 }
 
+/* Returns how many of them a query would read. */
+static size_t check_digests_match_their_spans(const struct pt_history *history, enum pt_digest kind)
+{
+	const struct pt_track *stacks = &history->stacks;
+	size_t filled = 0;
+
+	pt_for_each(digest, &history->digests[kind].spans) {
+		size_t first = pt_track_find(stacks, digest->first);
+		size_t last = pt_track_find(stacks, digest->last);
+		struct pt_range range = { digest->first, digest->last + 1 };
+		struct pt_stack_count row;
+		uint64_t samples = 0;
+
+		assert_true(last < stacks->spans.count);
+		assert_int_equal(stacks->spans.items[first].first, digest->first);
+		assert_int_equal(stacks->spans.items[last].last, digest->last);
+		if (!digest->stacks.size)
+			continue;
+		for (struct pt_unpacker rows = pt_unpack(&digest->stacks);
+		     pt_unpack_stack(&rows, &row);)
+			samples += row.samples;
+		assert_int_equal(samples, pt_range_tally(stacks, range, 0).samples);
+		filled++;
+	}
+	return filled;
+}
+
+static void digests_follow_clock_jumps_new_window_lengths_and_expiry(void **state)
+{
+	uint64_t seed = test_seed();
+	PT_AUTO(host) host = host_new(
+		&(struct host_options){ .cpus = 1, .memory_bytes = 3 * PT_MIB, .seed = seed });
+	const struct pt_history *history = host->history;
+
+	for (int round = 0; round < 80; round++) {
+		int64_t jump_ms = (int64_t)(test_random(&seed) % 200000) - 100000;
+
+		host_run(host, 5);
+		host->source.wall_offset_ns += jump_ms * (int64_t)PT_NS_PER_MS;
+		pt_collector_configure(host->collector, round % 2 ? 1000 : 2000, 0);
+		host_run(host, 5);
+		host->now_ns += 20 * MINUTE * PT_NS_PER_S;
+		host_run(host, 1);
+		for (enum pt_digest kind = 0; kind < PT_DIGESTS; kind++)
+			check_digests_match_their_spans(history, kind);
+	}
+	assert_true(history->stacks.first_window > history->first_window);
+	assert_true(check_digests_match_their_spans(history, PT_DIGEST_TOTALS) > 10);
+
+	ASK(digested, host, "view=totals&by=unit");
+	pt_digests_forget(host->history, 0, UINT64_MAX);
+	ASK(plain, host, "view=totals&by=unit");
+	assert_true(json_equal(digested, plain));
+}
+
+static void branches_keep_their_names_when_an_earlier_run_has_lost_them(void **state)
+{
+	static const char *const questions[] = { "view=branches&limit=0", "view=blocks&limit=0",
+						 "view=calls&limit=0" };
+	PT_SCOPED(pt_buf) other_path = { 0 };
+	PT_AUTO(host) host = host_new(&(struct host_options){ .cpus = 1, .branches = true });
+	json_auto_t *answers = json_array();
+
+	host_run(host, 1);
+	pt_buf_printf(&other_path, "/.%s", host->options.elf);
+	host->options.elf = other_path.data;
+	host->introduced = false;
+	host_run(host, 3);
+	for (size_t i = 0; i < PT_COUNT(questions); i++)
+		json_array_append_new(answers, host_ask(host, PT_ROUTE_PROFILE, questions[i]));
+
+	pt_entry_of(host->object)->size = 0; /* It now knows no function. */
+	for (size_t i = 0; i < PT_COUNT(questions); i++) {
+		ASK(answer, host, questions[i]);
+
+		check_row(questions[i], first_row(answer));
+		check_row(questions[i], json_equal(answer, json_array_get(answers, i)));
+	}
+}
+
 struct subscriber {
 	struct host *host;
 	struct pt_query query;
@@ -370,6 +451,8 @@ int main(void)
 		cmocka_unit_test(rows_and_other_equal_the_totals_under_any_memory_limit),
 		cmocka_unit_test(merging_in_any_order_gives_one_result),
 		cmocka_unit_test(hours_fit_and_an_old_spike_is_found),
+		cmocka_unit_test(digests_follow_clock_jumps_new_window_lengths_and_expiry),
+		cmocka_unit_test(branches_keep_their_names_when_an_earlier_run_has_lost_them),
 		cmocka_unit_test(lines_end_on_multiples_of_the_interval),
 		cmocka_unit_test(a_gap_tells_its_reason_and_its_samples),
 		cmocka_unit_test(a_late_sample_joins_the_open_window),
