@@ -44,7 +44,7 @@ void pt_placement_clear(struct pt_placement *placement)
 {
 	struct pt_entry *entry = placement->object ? pt_entry_of(placement->object) : NULL;
 
-	if (entry && entry->tables && placement->settled)
+	if (entry && placement->settled && entry->tables) /* Until then a loader may set them. */
 		pt_tables_unpin(entry->objects, entry->tables);
 	if (entry && entry->jit)
 		pt_jit_unplace(entry->jit);

@@ -163,8 +163,8 @@ class Daemon:
         called = datetime.datetime.now(datetime.UTC)  # One that is behind seals old windows first.
         wait_for(lambda: datetime.datetime.fromisoformat(self.profile(
             view="totals", last="1s")["to"]) > called, "the daemon to catch up")
-        start = self.status()["seq"]
-        return wait_for(lambda: (now := self.status())["seq"] > start and not now["held"]
+        start = wait_for(lambda: not (now := self.status())["held"] and now, "the tables")["seq"]
+        return wait_for(lambda: (now := self.status())["seq"] >= start + 2 and not now["held"]
                         and now, "windows to seal")
 
     def finish(self):

@@ -213,6 +213,8 @@ def test_it_updates_live_until_it_is_paused(page, host):
     after = host.daemon.status()["samples"]
     assert after > before
     rig.wait_for(lambda: samples_shown(page) == after, "the new samples")
+    now = page.value("performance.now()")  # A pause keeps the timeline's range, which may lag.
+    rig.wait_for(lambda: page.value("performance.getEntriesByName('load')[0].startTime") > now)
 
     page.press("p")
     assert page.text("#live") == "Paused"

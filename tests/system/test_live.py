@@ -322,7 +322,7 @@ def test_an_event_follows_a_cgroup_that_is_made_anew(start, hits, cgroup):
             service.parent.rmdir()
         reload(daemon)
         assert daemon.settle()["events"][1]["state"] == "running"
-        assert len(event_descriptors(daemon) - others) == os.cpu_count()
+        assert len(event_descriptors(daemon)) == len(others) + os.cpu_count()
 
 
 def test_in_a_container_old_and_new_cgroups_have_its_own_paths(start, hits, cgroup):

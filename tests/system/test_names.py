@@ -340,6 +340,7 @@ def bytes_read(daemon):
     return int(pathlib.Path(f"/proc/{daemon.process.pid}/io").read_text().split()[1])
 
 
+@pytest.mark.resident
 def test_a_jit_map_of_hundreds_of_megabytes(root, workload):
     size = 200 << 20
     with cgroups.daemon(EVENT, env={"ASAN_OPTIONS": "quarantine_size_mb=1"}) as daemon, \
@@ -427,6 +428,7 @@ def test_the_kernel_and_a_bpf_program(root, workload):
                 wait_for_symbol(later, name, pid=process.pid)
 
 
+@pytest.mark.resident
 def test_an_executable_of_a_gigabyte(root, build, tmp_path):
     # The code lies behind the bulk, which is a hole in the file.
     program = build("alpha", "-no-pie")

@@ -131,6 +131,7 @@ def test_a_recording_in_several_files_is_refused(record):
 
 
 @pytest.mark.parametrize("pipe", [False, True], ids=["file", "pipe"])
+@pytest.mark.resident
 def test_memory_does_not_grow_with_the_samples(tmp_path, pipe):
     def peak_bytes(samples):
         path = synth(tmp_path / "perf.data", "--samples", samples, "--depth", 1000, "--distinct",

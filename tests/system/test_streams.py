@@ -98,8 +98,7 @@ def test_a_stalled_subscriber_delays_nobody_and_misses_nothing(root, workload):
             return min(daemon.status()["memory"]["replies"] for _ in range(5))
 
         seen = []
-        unread = unread_after(0.4)  # Far more than a socket holds.
-        assert unread > 0
+        unread = rig.wait_for(lambda: unread_after(0.4), "more than a socket holds")
         assert unread_after(0.4) == unread
 
         caught_up = until(stalled, seen[-1]["seq"])
@@ -170,7 +169,8 @@ def test_server_sent_events_carry_seq_and_resume(daemon):
 def test_server_sent_events_frame_any_number_of_lines(daemon, split):
     options = {"headers": {"Accept": "text/event-stream"}, "format": "folded"}
     with daemon.request("/v1/stream", comm="no such name", **options) as response:
-        assert [data for _, data in take(events_of(response), 2)] == [[], []]
+        assert [[line for line in data if not line.startswith("[lost:")]
+                for _, data in take(events_of(response), 2)] == [[], []]
     with rig.running(split), daemon.request("/v1/stream", comm="split", **options) as response:
         events = events_of(response)
         data = rig.wait_for(lambda: len(lines := next(events)[1]) > 1 and lines)

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 import rig
-from rig import serving, stress
+from rig import cgroups, serving, stress
 
 pytestmark = pytest.mark.usefixtures("root")
 
@@ -57,8 +57,9 @@ def test_a_fork_storm_that_overflows_the_rings(start, check_health, workload):
 def test_endless_distinct_stacks_lose_detail_and_no_sample(start, check_health, workload):
     memory = 16 << 20
     with start("cpu-clock/name=cpu,freq=4999,call-graph=fp,levels=user/", memory) as daemon, \
-            stress.endless_stacks(workload) as forest:
-        lines = daemon.stream(view="totals", comm="forest", after=0)
+            cgroups.made(cgroups.OWN) as cgroup, stress.endless_stacks(workload) as forest:
+        cgroups.enter(forest.pid)
+        lines = daemon.stream(view="totals", cgroup=cgroup.name, after=0)
         streamed = 0
         while streamed < 12000:  # Several times what fits.
             streamed += next(lines)["samples"]
@@ -71,7 +72,7 @@ def test_endless_distinct_stacks_lose_detail_and_no_sample(start, check_health, 
             streamed += line["samples"]
             if line["seq"] >= end:
                 break
-        profile = daemon.profile(comm="forest", limit=1)
+        profile = daemon.profile(cgroup=cgroup.name, limit=1)
         assert (profile["samples"], profile["rows"][0]["symbol"]) == (streamed, "descend")
         assert "shed" in [warning["code"] for warning in profile["warnings"]]
 
