@@ -73,6 +73,13 @@ def running(*command, **options):
                 os.killpg(process.pid, signal.SIGKILL)
 
 
+def favour(pid):
+    """Puts a process of running() ahead of the machine's other work, as far as we may."""
+    with contextlib.suppress(OSError):
+        os.setpriority(os.PRIO_PGRP, pid, -20)
+        pathlib.Path(f"/proc/{pid}/autogroup").write_text("-20")
+
+
 class UnixConnection(http.client.HTTPConnection):
     def __init__(self, path):
         super().__init__("localhost")

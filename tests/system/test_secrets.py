@@ -4,6 +4,7 @@ test_daemon.py sees to core dumps."""
 import contextlib
 import gzip
 import itertools
+import json
 import os
 import pathlib
 import re
@@ -75,8 +76,12 @@ def test_no_reply_or_log_line_holds_a_secret(root, workload):
                 assert response.status == 200, response.read()
                 outputs[f"{event} {question} {inline}"] = response.read()
                 outputs[f"headers of {event} {question} {inline}"] = bytes(response.headers)
-        with daemon.request("/v1/stream", view="stacks", after=0, pid=process.pid) as response:
-            outputs["stream"] = response.readline()
+        end = daemon.settle()["seq"]
+        with daemon.request("/v1/stream", view="stacks", after=0, pid=process.pid,
+                            limit=0) as response:
+            outputs["stream"] = line = response.readline()
+            while json.loads(line)["seq"] < end:
+                outputs["stream"] += (line := response.readline())
         daemon.stop()
         outputs["log"] = daemon.log_path.read_bytes()
 

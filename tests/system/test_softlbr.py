@@ -190,6 +190,7 @@ def test_new_threads_and_children_are_followed(known):
 def test_threads_are_picked_by_their_cpu_time(known):
     with branches.started(known, "turns", 20_000_000) as target:
         rig.wait_for(lambda: len(os.listdir(f"/proc/{target.pid}/task")) == 2)
+        rig.favour(target.pid)  # Crowded out, a thread that runs in bursts counts for less.
         with Softlbr("-p", target.pid, "-o", "-", "--overhead", "20%", "--depth", 8) as softlbr:
             assert 650 <= take(softlbr.samples(), 1000).count(target.pid) <= 850
 

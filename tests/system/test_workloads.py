@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 import rig
-from rig import cgroups, serving, stress
+from rig import cgroups, container, serving, stress
 
 pytestmark = pytest.mark.usefixtures("root")
 
@@ -15,10 +15,17 @@ TIMER = "cpu-clock/name=cpu,freq=997,call-graph=fp/"
 
 @pytest.fixture
 def start(tmp_path):
+    """It samples only this test: other programs' tables could fill so little memory."""
     def make(event=TIMER, memory=MEMORY, ring="auto"):
         (tmp_path / "conf").write_text(f"[daemon]\nring-size = {ring}\n")
-        return serving.quick_daemon("-c", tmp_path / "conf", "--memory", memory, event=event)
-    return make
+        return serving.quick_daemon("-c", tmp_path / "conf", "--memory", memory,
+                                    event=f"{event[:-1]},cgroup={cgroups.OWN.name}/")
+
+    home = container.own_cgroup()
+    with cgroups.made(cgroups.OWN):
+        cgroups.enter()
+        yield make
+        cgroups.enter(path=home)
 
 
 @pytest.fixture
@@ -57,9 +64,10 @@ def test_a_fork_storm_that_overflows_the_rings(start, check_health, workload):
 def test_endless_distinct_stacks_lose_detail_and_no_sample(start, check_health, workload):
     memory = 16 << 20
     with start("cpu-clock/name=cpu,freq=4999,call-graph=fp,levels=user/", memory) as daemon, \
-            cgroups.made(cgroups.OWN) as cgroup, stress.endless_stacks(workload) as forest:
-        cgroups.enter(forest.pid)
-        lines = daemon.stream(view="totals", cgroup=cgroup.name, after=0)
+            cgroups.made(cgroups.OWN / "forest.service") as cgroup, \
+            stress.endless_stacks(workload) as forest:
+        cgroups.enter(forest.pid, cgroup)
+        lines = daemon.stream(view="totals", unit="forest", after=0)
         streamed = 0
         while streamed < 12000:  # Several times what fits.
             streamed += next(lines)["samples"]
@@ -72,7 +80,7 @@ def test_endless_distinct_stacks_lose_detail_and_no_sample(start, check_health, 
             streamed += line["samples"]
             if line["seq"] >= end:
                 break
-        profile = daemon.profile(cgroup=cgroup.name, limit=1)
+        profile = daemon.profile(unit="forest", limit=1)
         assert (profile["samples"], profile["rows"][0]["symbol"]) == (streamed, "descend")
         assert "shed" in [warning["code"] for warning in profile["warnings"]]
 
