@@ -65,6 +65,7 @@ def test_no_reply_or_log_line_holds_a_secret(root, workload):
             for place in "secretive", "[anon]", "[kernel]", "[vdso]":
                 rig.wait_for(lambda: seen(event, object=place), f"{event} to sample {place}")
         rig.wait_for(lambda: seen("fp", match="[unknown]"), "the marker to pass for a caller")
+        rig.wait_for(lambda: seen("fp", match="keep_secret"), "the marker's function to be named")
         ranges = secret_ranges(process.pid) + secret_ranges(daemon.process.pid)
         process.kill()
 
