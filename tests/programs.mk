@@ -1,5 +1,7 @@
-EXTRA_DIST += $(addprefix tests/,bench fake fuzz hardware rig soak system tools unit vm workloads \
-	demo.sh packages.txt summary.py tidy.sh)
+# No folder that holds objects is named whole, or they would be distributed too.
+EXTRA_DIST += $(addprefix tests/,bench fuzz/inputs hardware rig soak system vm workloads \
+	demo.sh packages.txt summary.py tidy.sh) \
+	$(wildcard $(srcdir)/tests/*/*.h $(srcdir)/tests/fake/*.py)
 
 if HAVE_CMOCKA
 TESTS = $(unit_tests) $(fuzz_targets)

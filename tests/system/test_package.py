@@ -56,6 +56,7 @@ def test_installed_from_the_tarball_it_runs_without_it(folder, packages, workloa
     source, stage, prefix = folder / "source", folder / "stage", folder / "from-tarball"
     source.mkdir()
     debian.shell("tar", "-xf", folder / "source.tar.xz", "--strip-components=1", cwd=source)
+    assert not list(source.rglob("*.o"))
     debian.shell("./configure", f"--prefix={prefix}", "CFLAGS=-O0", cwd=source)
     debian.shell("make", JOBS, "install", f"DESTDIR={stage}", cwd=source)
     shutil.rmtree(source)
