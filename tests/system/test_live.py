@@ -1,7 +1,6 @@
 """The live source and the opener, against the real kernel."""
 
 import contextlib
-import datetime
 import json
 import os
 import pathlib
@@ -123,15 +122,9 @@ def little_locked_memory():
             "prlimit", f"--memlock={os.cpu_count() * 300 * KIB}"]
 
 
-def settle(daemon):
-    now = datetime.datetime.now(datetime.UTC)  # A daemon that is behind seals old windows first.
-    rig.wait_for(lambda: datetime.datetime.fromisoformat(daemon.profile(view="totals")["to"]) > now)
-    return daemon.settle()
-
-
 def counts(daemon):
     """The samples and drops of each event that is not stopped."""
-    return {event["name"]: (event["samples"], event["lost"]) for event in settle(daemon)["events"]
+    return {event["name"]: (event["samples"], event["lost"]) for event in daemon.settle()["events"]
             if event["state"] != "stopped"}
 
 
@@ -196,7 +189,7 @@ def test_mappings_that_were_dropped_are_recovered(start, hits):
                 *ON_CPU_0, hits.program, hits.address, stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE, bufsize=0))
             fire(0)
-        status = settle(daemon)
+        status = daemon.settle()
         samples, lost = counts(daemon)["uprobe"]
         assert samples + lost == 3000
         assert status["lost"] > lost, "the records of the late program were dropped too"
@@ -333,7 +326,7 @@ def test_in_a_container_old_and_new_cgroups_have_its_own_paths(start, hits, cgro
         (cgroup / "system.slice/new.service").mkdir(parents=True)
         hits.fire(20, inside(cgroup / "old"))
         hits.fire(1, inside(cgroup / "system.slice/new.service"))
-        settle(daemon)
+        daemon.settle()
         rows = daemon.profile(view="totals", by="cgroup,unit")["rows"]
         assert [(row["cgroup"], row["unit"], row["samples"]) for row in rows] == [
             ("/old", None, 20), ("/system.slice/new.service", "new.service", 1)]
@@ -350,7 +343,7 @@ def test_a_reload_touches_only_what_changed(start, hits, tmp_path):
         reload(daemon)
         hits.fire(10)
         assert [(event["name"], event["state"], event["samples"])
-                for event in settle(daemon)["events"]] == [
+                for event in daemon.settle()["events"]] == [
             ("stays", "running", 110), ("changes", "running", 110), ("goes", "stopped", 100),
             ("comes", "running", 10)]
         assert "CALLCHAIN" in daemon.event("changes")["sample_type"]
